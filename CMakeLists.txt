@@ -1,0 +1,51 @@
+cmake_minimum_required(VERSION 3.18)
+
+file(STRINGS include/ferry/status.h version REGEX "^#define FERRY_VERSION_")
+string(REGEX MATCHALL "[0-9]+" version "${version}")
+list(JOIN version "." version)
+project(ferry VERSION ${version} LANGUAGES C)
+
+option(FERRY_WITH_CUDA "Build the CUDA back end (needs no toolkit)" ON)
+option(FERRY_WITH_OPENCL "Build the OpenCL back end if its headers are found" ON)
+option(FERRY_BUILD_TESTS "Build the tests" OFF)
+option(FERRY_BUILD_BENCH "Build the benchmarks" OFF)
+option(FERRY_WERROR "Treat warnings as errors" OFF)
+set(FERRY_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+if(NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
+    message(FATAL_ERROR "ferry needs a 64-bit platform")
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+# Contraction would make results depend on the instruction set.
+add_compile_options(-ffp-contract=off -Wall -Wextra -Wpedantic -Wshadow -Wvla
+                    $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes>)
+if(FERRY_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(FERRY_SANITIZE)
+    add_compile_options(-fsanitize=${FERRY_SANITIZE} -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer -g)
+    add_link_options(-fsanitize=${FERRY_SANITIZE})
+endif()
+
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
+include(cmake/Embed.cmake)
+
+add_subdirectory(src)
+add_subdirectory(cli)
+if(FERRY_BUILD_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()
+if(FERRY_BUILD_BENCH)
+    add_subdirectory(bench)
+endif()

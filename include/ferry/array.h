@@ -1,0 +1,173 @@
+/* Arrays: typed data in host memory, in a file, in a pipe or on a device. */
+#ifndef FERRY_ARRAY_H
+#define FERRY_ARRAY_H
+
+#include "ferry/job.h"
+
+#define FERRY_MAX_RANK 32
+
+FERRY_BEGIN_DECLS
+
+typedef struct ferry_array ferry_array;
+
+typedef enum ferry_dtype {
+    FERRY_DTYPE_NONE = 0,
+    FERRY_BOOL = 1, /* one byte; anything but zero is true */
+    FERRY_INT8 = 2,
+    FERRY_UINT8 = 3,
+    FERRY_INT16 = 4,
+    FERRY_UINT16 = 5,
+    FERRY_INT32 = 6,
+    FERRY_UINT32 = 7,
+    FERRY_INT64 = 8,
+    FERRY_UINT64 = 9,
+    FERRY_FLOAT16 = 10,
+    FERRY_BFLOAT16 = 11,
+    FERRY_FLOAT32 = 12,
+    FERRY_FLOAT64 = 13,
+    FERRY_INT128 = 14 /* a ferry_int128; only as the output of an integer sum */
+} ferry_dtype;
+
+/* high * 2^64 + low. */
+typedef struct ferry_int128 {
+    uint64_t low;
+    int64_t high;
+} ferry_int128;
+
+/* Bytes per element and NumPy's name; 0 and NULL for anything that is not a type. */
+FERRY_API size_t ferry_dtype_size(ferry_dtype dtype);
+FERRY_API const char *ferry_dtype_name(ferry_dtype dtype);
+
+enum {
+    FERRY_FORTRAN_ORDER = 1 << 0, /* the first axis varies fastest in storage */
+    FERRY_BYTE_SWAPPED = 1 << 1   /* elements are in the byte order that the host does not use */
+};
+
+/* Reads a NumPy name ("uint8"), "bfloat16", a code with byte order (">u2") or a short form
+ * ("f32"). `flags` gets FERRY_BYTE_SWAPPED or 0. Bare "u8", "i8" and "f16" count bytes in NumPy
+ * and bits elsewhere, so they are refused. */
+FERRY_API ferry_status ferry_dtype_parse(const char *text, ferry_dtype *dtype, uint32_t *flags,
+                                         ferry_error *error);
+
+/* Rank 0 is a single element. */
+typedef struct ferry_layout {
+    size_t struct_size;
+    ferry_dtype dtype;
+    uint32_t flags;
+    size_t rank;
+    uint64_t shape[FERRY_MAX_RANK];
+} ferry_layout;
+
+#define FERRY_LAYOUT(...) (&(ferry_layout){ .struct_size = sizeof(ferry_layout), __VA_ARGS__ })
+#define FERRY_VECTOR(type, count) FERRY_LAYOUT(.dtype = (type), .rank = 1, .shape = { (count) })
+
+/* Describes the caller's host memory, at any alignment, without copying it. The memory must
+ * outlive the array. Only the first form can be written to. */
+FERRY_API ferry_status ferry_array_wrap(ferry_context *context, void *data,
+                                        const ferry_layout *layout, ferry_array **array,
+                                        ferry_error *error);
+FERRY_API ferry_status ferry_array_wrap_const(ferry_context *context, const void *data,
+                                              const ferry_layout *layout, ferry_array **array,
+                                              ferry_error *error);
+
+/* Describes the caller's CUDA device memory, from the runtime, PyTorch, CuPy or the driver's
+ * primary context. ferry finds the device and checks the extent. Every job on the array runs after
+ * the work already queued on `stream`, a cudaStream_t or CUstream (NULL is the default stream).
+ * The memory and the stream must outlive the array. */
+FERRY_API ferry_status ferry_array_wrap_cuda(ferry_context *context, void *pointer, void *stream,
+                                             const ferry_layout *layout, ferry_array **array,
+                                             ferry_error *error);
+
+/* The same for the start of a cl_mem, ordered with a cl_command_queue of its context. */
+FERRY_API ferry_status ferry_array_wrap_opencl(ferry_context *context, void *mem, void *queue,
+                                               const ferry_layout *layout, ferry_array **array,
+                                               ferry_error *error);
+
+/* Allocates an array that stays on `device`, with undefined contents. It is one allocation where
+ * the device allows (always on "cpu" and CUDA), and otherwise several segments, so it may exceed
+ * the device's largest allocation. */
+FERRY_API ferry_status ferry_array_alloc(ferry_device *device, const ferry_layout *layout,
+                                         ferry_array **array, ferry_error *error);
+
+/* ferry_array_alloc with the layout of `source`, then ferry_copy of all of it. */
+FERRY_API ferry_status ferry_array_to_device(ferry_device *device, ferry_array *source,
+                                             ferry_array **array, const ferry_options *options,
+                                             ferry_error *error);
+
+typedef enum ferry_format {
+    FERRY_FORMAT_NONE = 0, /* not a file */
+    FERRY_FORMAT_RAW = 1,
+    FERRY_FORMAT_NPY = 2
+} ferry_format;
+
+/* How to read a file that does not describe itself. */
+typedef struct ferry_open_options {
+    size_t struct_size;
+    /* Its type and shape. One extent may be FERRY_UNKNOWN and then follows from the size, as in
+     * FERRY_VECTOR(FERRY_FLOAT32, FERRY_UNKNOWN); for a pipe only the slowest axis may. The data
+     * must end exactly where the file does. Without a layout, such a file is FERRY_E_FORMAT. */
+    const ferry_layout *raw;
+    uint64_t offset; /* bytes to skip; with `raw`, a non-zero offset also turns detection off */
+} ferry_open_options;
+
+#define FERRY_OPEN_OPTIONS(...) \
+    (&(ferry_open_options){ .struct_size = sizeof(ferry_open_options), __VA_ARGS__ })
+
+/* Opens a file for reading. The format is told by content, never by name: .npy of any version,
+ * order and byte order, or else raw. Only the header is read now; jobs stream the rest. A pipe,
+ * socket or terminal is read once, by one job. */
+FERRY_API ferry_status ferry_array_open(ferry_context *context, const char *path,
+                                        const ferry_open_options *options, ferry_array **array,
+                                        ferry_error *error);
+
+/* The same from the current position of `fd`, which is duplicated. `name` appears in messages. */
+FERRY_API ferry_status ferry_array_open_fd(ferry_context *context, int fd, const char *name,
+                                           const ferry_open_options *options, ferry_array **array,
+                                           ferry_error *error);
+
+/* Starts an output file. Nothing appears at `path`, and an earlier file there is untouched, until
+ * ferry_array_publish; so `path` may be an input of the same job. A pipe or device at `path` is
+ * written as the job goes. */
+FERRY_API ferry_status ferry_array_create(ferry_context *context, const char *path,
+                                          ferry_format format, const ferry_layout *layout,
+                                          ferry_array **array, ferry_error *error);
+
+/* An output that one job writes in order to `fd`, which is duplicated. A closed pipe is
+ * FERRY_E_IO and raises no signal. Call ferry_array_publish after the job. */
+FERRY_API ferry_status ferry_array_create_fd(ferry_context *context, int fd, const char *name,
+                                             ferry_format format, const ferry_layout *layout,
+                                             ferry_array **array, ferry_error *error);
+
+/* Completes an output, and puts a file at its path in one step. Refused if a job that wrote to it
+ * failed. */
+FERRY_API ferry_status ferry_array_publish(ferry_array *array, ferry_error *error);
+
+/* Frees the array once no job uses it. An unpublished file is discarded. NULL is ignored. */
+FERRY_API void ferry_array_free(ferry_array *array);
+
+/* The slowest extent of a pipe may be FERRY_UNKNOWN. */
+FERRY_API ferry_status ferry_array_get_layout(const ferry_array *array, ferry_layout *layout,
+                                              ferry_error *error);
+
+typedef struct ferry_array_info {
+    size_t struct_size;
+    uint64_t bytes;       /* FERRY_UNKNOWN for a pipe of unknown length */
+    ferry_device *device; /* "cpu" for host memory; NULL for a file or pipe */
+    size_t segments;      /* allocations; 0 for a file or pipe */
+    /* The host pointer, CUDA pointer or cl_mem, which stays the array's. NULL unless there is
+     * exactly one segment. */
+    void *handle;
+    ferry_format format;
+    uint32_t sequential; /* 1 if it can be read or written only once, in order */
+} ferry_array_info;
+
+FERRY_API ferry_status ferry_array_get_info(const ferry_array *array, ferry_array_info *info,
+                                            ferry_error *error);
+
+/* From now on, jobs on this device array run after the work queued on `stream`: a CUDA stream or a
+ * cl_command_queue of the array's cl_context. Not while another thread starts a job on it. */
+FERRY_API ferry_status ferry_array_set_stream(ferry_array *array, void *stream, ferry_error *error);
+
+FERRY_END_DECLS
+
+#endif

@@ -1,0 +1,41 @@
+/* The kernel dialect on OpenCL. The back end defines FERRY_DOUBLES as 0 or 1, and
+ * FERRY_FLUSHES_F32 on a device without float32 subnormals. */
+#pragma OPENCL FP_CONTRACT OFF
+#if FERRY_DOUBLES
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
+typedef char i8;
+typedef uchar u8;
+typedef short i16;
+typedef ushort u16;
+typedef int i32;
+typedef uint u32;
+typedef long i64;
+typedef ulong u64;
+
+#define FERRY_DEVICE 1
+#define FERRY_KERNEL __kernel __attribute__((reqd_work_group_size(FERRY_GROUP, 1, 1))) void
+#define FERRY_FN static inline
+#define FERRY_GLOBAL __global
+#define FERRY_SHARED __local
+#ifdef FERRY_ON_CPU
+#define FERRY_UNROLL /* unrolling only slows these compilers down */
+#else
+#define FERRY_UNROLL _Pragma("unroll")
+#endif
+
+#define ferry_barrier() barrier(CLK_LOCAL_MEM_FENCE)
+#define ferry_group_id() ((u64)get_group_id(0))
+#define ferry_local_id() ((u32)get_local_id(0))
+
+#define ferry_f32_from_bits(x) as_float((u32)(x))
+#define ferry_f32_to_bits(x) as_uint((float)(x))
+#define ferry_f64_from_bits(x) as_double((u64)(x))
+#define ferry_f64_to_bits(x) as_ulong((double)(x))
+
+/* Four elements that load as one, with members x, y, z and w. */
+typedef uchar4 u8x4;
+typedef ushort4 u16x4;
+typedef uint4 u32x4;
+typedef ulong4 u64x4;

@@ -1,0 +1,29 @@
+/* Facts about this process and machine. */
+#ifndef FERRY_BASE_SYSTEM_H
+#define FERRY_BASE_SYSTEM_H
+
+#include "ferry/status.h"
+
+#define FERRY_PAGE 4096
+
+/* Monotonic seconds. */
+double ferry_now(void);
+
+/* Threads that can run at once, given the affinity mask and the cgroup's quota. */
+unsigned ferry_system_threads(void);
+
+/* Bytes of memory, within the cgroup's limit; FERRY_UNKNOWN if the system does not say. */
+uint64_t ferry_system_memory_total(void);
+uint64_t ferry_system_memory_free(void);
+
+/* Changes in the child at every fork that follows the first call. Whoever owns threads or driver
+ * state notes it at the start, and later compares. Never 0. */
+unsigned ferry_fork_generation(void);
+
+/* Reads the start of a small file, such as one in /sys, as a string. */
+bool ferry_read_small_file(const char *path, char *text, size_t capacity);
+
+/* Page-aligned memory, on huge pages if large. Release it with free. */
+void *ferry_pages_alloc(size_t bytes);
+
+#endif

@@ -1,0 +1,165 @@
+/* What a back end provides. Everything above addresses hardware through these two tables.
+ *
+ * Every function may be called from any thread, at the same time as any other, except that one
+ * fence has one user at a time. None may change the thread's current driver context. A failure
+ * names the device, the step, the driver's code and, where there is one, the remedy. Lack of
+ * memory, pinned or on the device, is FERRY_E_MEMORY: the engine then tries with less. */
+#ifndef FERRY_DEVICE_BACKEND_H
+#define FERRY_DEVICE_BACKEND_H
+
+#include "base/error.h"
+#include "base/settings.h"
+#include "ferry/context.h"
+
+/* The driver's own handles. A queue is in order, and NULL may be a valid one. */
+typedef void *ferry_queue;
+typedef void *ferry_mem;
+typedef void *ferry_fence;
+
+typedef struct ferry_span {
+    ferry_mem mem;
+    uint64_t offset;
+} ferry_span;
+
+typedef struct ferry_pin {
+    void *host; /* page-aligned */
+    void *handle;
+} ferry_pin;
+
+#define FERRY_MAX_KERNEL_BUFFERS 24
+
+/* A kernel takes its buffers as pointers, then one struct by value. It runs as `groups` groups of
+ * `ferry_facts.group_size` work-items in one dimension. */
+typedef struct ferry_launch {
+    void *program;
+    const char *kernel;
+    const ferry_mem *buffers;
+    size_t buffer_count;
+    const void *args;
+    size_t args_bytes;
+    uint64_t groups; /* 1 to 2^31 - 1 */
+} ferry_launch;
+
+/* What discovery learns without starting the device. Unknown strings are empty, unknown sizes
+ * FERRY_UNKNOWN and unknown ints -1; ferry_facts_init sets them so. */
+typedef struct ferry_facts {
+    char id[24], name[128], driver[128], uuid[33], pci_address[16];
+    const char *isa; /* only the host's own processor has one */
+    ferry_device_kind kind;
+    uint64_t memory_total, max_allocation;
+    int compute_units, copy_engines, unified_addressing;
+    bool doubles;
+    bool shared_memory;    /* its memory is the host's */
+    size_t wrap_alignment; /* `wrap` takes pointers that are multiples of this; 0: no zero-copy */
+    unsigned group_size;   /* a power of two from 8 to 256; kernels see it as FERRY_GROUP */
+} ferry_facts;
+
+/* `self` is the state that the back end passed to ferry_found_fn. */
+typedef struct ferry_device_ops {
+    /* Starts the device. Called under a lock before anything below `memory_free`, and again only
+     * if it failed. */
+    ferry_status (*open)(void *self, ferry_error *error);
+    /* Frees `self`, opened or not. With `forked` the driver must not be called. */
+    void (*close)(void *self, bool forked);
+    /* FERRY_OK if kernels can be built, else FERRY_E_UNSUPPORTED naming what to install. It should
+     * be cheap: a cached kernel must not pay for starting a compiler. */
+    ferry_status (*check_compiler)(void *self, ferry_error *error);
+    /* Bytes free now, or FERRY_UNKNOWN. May come before `open`. */
+    uint64_t (*memory_free)(void *self);
+
+    /* The memory must really be committed on return, even where the driver is lazy. */
+    ferry_status (*alloc)(void *self, uint64_t bytes, ferry_mem *mem, ferry_error *error);
+    void (*release)(void *self, ferry_mem mem);
+    ferry_status (*pin)(void *self, size_t bytes, ferry_pin *pin, ferry_error *error);
+    void (*unpin)(void *self, ferry_pin pin);
+    /* Whether the whole range is pinned, by anyone. NULL if the driver cannot tell. */
+    bool (*is_pinned)(void *self, const void *host, size_t bytes);
+
+    /* Zero-copy: device memory that is the host range itself. `unwrap` follows the queue's last use
+     * of it. If `written`, it first waits until the device's writes are visible to the host. It
+     * releases `mem` even when it fails. */
+    ferry_status (*wrap)(void *self, void *host, size_t bytes, bool writable, ferry_mem *mem,
+                         ferry_error *error);
+    ferry_status (*unwrap)(void *self, ferry_queue queue, ferry_mem mem, size_t bytes, bool written,
+                           ferry_error *error);
+
+    /* A queue of ferry's own, independent of every other, the driver's default one included. */
+    ferry_status (*queue_create)(void *self, ferry_queue *queue, ferry_error *error);
+    void (*queue_destroy)(void *self, ferry_queue queue);
+    /* Waits for everything queued so far. Also takes the caller's queues. */
+    ferry_status (*finish)(void *self, ferry_queue queue, ferry_error *error);
+
+    /* These queue a copy of at least one byte, and return. Host memory may be pinned or not. */
+    ferry_status (*upload)(void *self, ferry_queue queue, ferry_span to, const void *from,
+                           size_t bytes, ferry_error *error);
+    ferry_status (*download)(void *self, ferry_queue queue, void *to, ferry_span from, size_t bytes,
+                             ferry_error *error);
+    ferry_status (*copy)(void *self, ferry_queue queue, ferry_span to, ferry_span from,
+                         size_t bytes, ferry_error *error);
+    /* The driver's own copy, after everything on `queue` (which may be the caller's) and complete
+     * on return. It is the whole of a small transfer, so every nanosecond in it counts. */
+    ferry_status (*transfer)(void *self, ferry_queue queue, ferry_span device, void *host,
+                             size_t bytes, bool up, ferry_error *error);
+
+    /* Marks the present end of `queue`, which may be the caller's, and makes sure that the work
+     * before the mark starts. `*fence` is NULL or an earlier fence to reuse. After a failure it is
+     * still NULL or valid. */
+    ferry_status (*fence_record)(void *self, ferry_queue queue, ferry_fence *fence,
+                                 ferry_error *error);
+    ferry_status (*fence_wait)(void *self, ferry_fence fence, ferry_error *error);
+    void (*fence_destroy)(void *self, ferry_fence fence);
+
+    /* Compiles `source`, in the dialect of docs/architecture.md, behind the back end's prelude and
+     * a definition of FERRY_GROUP. Nothing is contracted or flushed, and division and square root
+     * round correctly where the device can. FERRY_E_COMPILE carries the compiler's log. */
+    ferry_status (*build)(void *self, const char *source, void **program, ferry_error *error);
+    void (*program_destroy)(void *self, void *program);
+    ferry_status (*launch)(void *self, ferry_queue queue, const ferry_launch *launch,
+                           ferry_error *error);
+
+    /* Checks that `queue` is the caller's queue on this very device, and holds on to it where the
+     * driver counts references. `queue_disown` undoes that. */
+    ferry_status (*queue_adopt)(void *self, ferry_queue queue, ferry_error *error);
+    void (*queue_disown)(void *self, ferry_queue queue);
+    /* The same for the caller's memory, which must hold `bytes`. */
+    ferry_status (*mem_adopt)(void *self, ferry_mem mem, uint64_t bytes, ferry_error *error);
+    void (*mem_disown)(void *self, ferry_mem mem);
+} ferry_device_ops;
+
+/* Hands a device to the context, which from then on owns `self`, even if this fails. `ops` is NULL
+ * for the host's own processor, which the engine drives directly. */
+typedef ferry_status (*ferry_found_fn)(void *user, const ferry_facts *facts,
+                                       const ferry_device_ops *ops, void *self, ferry_error *error);
+
+/* Names a device that the caller's handle belongs to. */
+typedef struct ferry_owner {
+    size_t index;  /* its place in the order of discovery */
+    void *context; /* the caller's own driver context, or NULL for the discovered device itself */
+} ferry_owner;
+
+typedef struct ferry_backend {
+    const char *name;
+    /* Loads the driver and reports each device in order, as "NAME:N". With none to report it fails,
+     * saying why and what to install. Once per context; `settings` outlives the devices. */
+    ferry_status (*discover)(const ferry_settings *settings, ferry_found_fn found, void *user,
+                             ferry_error *error);
+    /* After discovery: whose are the caller's `mem` and `queue`? Each back end uses the one that
+     * tells. */
+    ferry_status (*identify)(ferry_mem mem, ferry_queue queue, ferry_owner *owner,
+                             ferry_error *error);
+    /* Reports one device that works in `owner->context`, with the id of the discovered one. NULL
+     * if `identify` never gives a context. */
+    ferry_status (*attach)(const ferry_settings *settings, const ferry_owner *owner,
+                           ferry_found_fn found, void *user, ferry_error *error);
+} ferry_backend;
+
+static inline void ferry_facts_init(ferry_facts *facts)
+{
+    *facts = (ferry_facts){ .memory_total = FERRY_UNKNOWN,
+                            .max_allocation = FERRY_UNKNOWN,
+                            .compute_units = -1,
+                            .copy_engines = -1,
+                            .unified_addressing = -1 };
+}
+
+#endif
