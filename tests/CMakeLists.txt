@@ -1,0 +1,71 @@
+find_path(FERRY_CMOCKA_INCLUDE cmocka.h)
+find_library(FERRY_CMOCKA_LIBRARY cmocka)
+if(NOT FERRY_CMOCKA_INCLUDE OR NOT FERRY_CMOCKA_LIBRARY)
+    message(FATAL_ERROR "The tests need cmocka: install libcmocka-dev, or set CMAKE_PREFIX_PATH")
+endif()
+
+set(FERRY_TEST_CACHE "${PROJECT_BINARY_DIR}/test-cache" CACHE PATH
+    "Where the tests keep compiled kernels; several builds may share it")
+
+# What every test runs with. Later settings of the same variable win.
+set(FERRY_TEST_ENVIRONMENT
+    "FERRY_CACHE_DIR=${FERRY_TEST_CACHE}/ferry"
+    "POCL_CACHE_DIR=${FERRY_TEST_CACHE}/pocl"
+    "MESA_SHADER_CACHE_DIR=${FERRY_TEST_CACHE}/mesa")
+
+# ferry_test_program(NAME SOURCES ... [LIBRARIES ...]) builds a cmocka program.
+function(ferry_test_program name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+    add_executable(${name} ${arg_SOURCES})
+    target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/src"
+                                               "${PROJECT_SOURCE_DIR}/tests")
+    target_include_directories(${name} SYSTEM PRIVATE "${FERRY_CMOCKA_INCLUDE}")
+    target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} ferry_static "${FERRY_CMOCKA_LIBRARY}"
+                                          Threads::Threads ${CMAKE_DL_LIBS} m)
+endfunction()
+
+# ferry_test_run(NAME COMMAND ... [ENVIRONMENT ...] [LABELS ...]) registers a command with CTest.
+# Exit status 77 means skipped.
+function(ferry_test_run name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "COMMAND;ENVIRONMENT;LABELS")
+    add_test(NAME ${name} COMMAND ${arg_COMMAND})
+    set(environment ${FERRY_TEST_ENVIRONMENT} ${arg_ENVIRONMENT})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900
+                                            ENVIRONMENT "${environment}" LABELS "${arg_LABELS}")
+endfunction()
+
+# ferry_add_test(NAME SOURCES ... [LIBRARIES ...] [ENVIRONMENT ...] [LABELS ...]) does both.
+function(ferry_add_test name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;ENVIRONMENT;LABELS")
+    ferry_test_program(${name} SOURCES ${arg_SOURCES} LIBRARIES ${arg_LIBRARIES})
+    ferry_test_run(${name} COMMAND ${name} ENVIRONMENT ${arg_ENVIRONMENT} LABELS ${arg_LABELS})
+endfunction()
+
+foreach(folder c fake)
+    if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+        add_subdirectory(${folder})
+    endif()
+endforeach()
+
+# The command's tests. The first Python on the path need not be the one that has the modules.
+if(NOT FERRY_TEST_PYTHON)
+    foreach(python python3 /usr/bin/python3)
+        execute_process(COMMAND ${python} -c "import numpy, pytest, sys; print(sys.executable)"
+                        RESULT_VARIABLE failed OUTPUT_VARIABLE path
+                        OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+        if(NOT failed)
+            set(FERRY_TEST_PYTHON "${path}" CACHE FILEPATH "A Python with pytest and NumPy" FORCE)
+            break()
+        endif()
+    endforeach()
+endif()
+if(FERRY_TEST_PYTHON)
+    set(pytest "${FERRY_TEST_PYTHON}" -B -m pytest -q -p no:cacheprovider
+               "${CMAKE_CURRENT_SOURCE_DIR}/cli")
+    set(binary "FERRY_BIN=${PROJECT_BINARY_DIR}/ferry")
+    ferry_test_run(cli COMMAND ${pytest} -m "not large" ENVIRONMENT ${binary} LABELS cli)
+    ferry_test_run(cli.large COMMAND ${pytest} -m large ENVIRONMENT ${binary} LABELS cli large)
+else()
+    ferry_test_run(cli COMMAND sh -c "echo 'skipped: no Python has pytest and NumPy' && exit 77"
+                   LABELS cli)
+endif()
