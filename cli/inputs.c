@@ -1,0 +1,182 @@
+#include "inputs.h"
+
+#include "units.h"
+#include "values.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static ferry_status parse_dtype(const char *text, void *field, ferry_error *error)
+{
+    ferry_layout *raw = field;
+    return ferry_dtype_parse(text, &raw->dtype, &raw->flags, error);
+}
+
+static ferry_status parse_shape(const char *text, void *field, ferry_error *error)
+{
+    ferry_layout *raw = field;
+    cli_integers extents;
+    const ferry_status status = cli_parse_integers(text, &extents, error);
+    if (status)
+        return status;
+    size_t unknown = 0;
+    for (size_t axis = 0; axis < extents.count; axis++) {
+        const int64_t extent = extents.values[axis];
+        unknown += extent == -1;
+        if (extent < -1 || unknown > 1)
+            return CLI_REFUSE(error, "extents cannot be negative, but for a single -1");
+        raw->shape[axis] = extent == -1 ? FERRY_UNKNOWN : (uint64_t)extent;
+    }
+    raw->rank = extents.count;
+    return FERRY_OK;
+}
+
+const cli_option cli_input_options[] = {
+    { .name = "dtype",
+      .value = "TYPE",
+      .help = "The element type: a NumPy name (uint8), bfloat16, a code with byte order ('>u2') "
+              "or a short form (f32)",
+      .parse = parse_dtype,
+      .offset = offsetof(cli_input_settings, raw) },
+    { .name = "shape",
+      .value = "A,B,...",
+      .help = "The shape, in C order; one extent may be -1. Default: one axis",
+      .parse = parse_shape,
+      .offset = offsetof(cli_input_settings, raw) },
+    { .name = "offset",
+      .value = "SIZE",
+      .help = "Bytes to skip before the data",
+      .parse = cli_parse_offset,
+      .offset = offsetof(cli_input_settings, offset) },
+    { 0 },
+};
+
+static bool is_standard_input(const char *path)
+{
+    return !strcmp(path, "-");
+}
+
+static const char *display_name(const char *path)
+{
+    return is_standard_input(path) ? "standard input" : path;
+}
+
+/* Reading a stream's header uses it up. A missing file is no stream: opening it words the error. */
+static bool is_stream(const char *path)
+{
+    struct stat file;
+    return is_standard_input(path) || (!stat(path, &file) && !S_ISREG(file.st_mode));
+}
+
+static ferry_status open_path(const cli_inputs *inputs, const char *path, ferry_array **array,
+                              ferry_error *error)
+{
+    ferry_layout raw = inputs->settings->raw;
+    raw.struct_size = sizeof raw;
+    if (!raw.rank)
+        raw.shape[raw.rank++] = FERRY_UNKNOWN;
+    const ferry_open_options described = { sizeof described, &raw, inputs->settings->offset };
+    /* Without a type the library refuses raw data, whatever else is given, and asks for one. */
+    const ferry_open_options *options = raw.dtype ? &described : NULL;
+
+    if (!is_standard_input(path))
+        return ferry_array_open(inputs->context, path, options, array, error);
+    if (isatty(STDIN_FILENO))
+        return CLI_REFUSE(error, "standard input is a terminal; pipe data in or name a file");
+    return ferry_array_open_fd(inputs->context, STDIN_FILENO, display_name(path), options, array,
+                               error);
+}
+
+static bool shape_fits(const ferry_layout *given, const ferry_layout *actual)
+{
+    bool fits = given->rank == actual->rank;
+    for (size_t axis = 0; fits && axis < given->rank; axis++)
+        fits = given->shape[axis] == FERRY_UNKNOWN || given->shape[axis] == actual->shape[axis];
+    return fits;
+}
+
+/* Sets `error` if the options say something else than the header of `name` does. */
+static void compare_header(const cli_input_settings *settings, const char *name,
+                           const ferry_layout *actual, ferry_error *error)
+{
+    const ferry_layout *given = &settings->raw;
+    const bool other_order =
+        ferry_dtype_size(actual->dtype) > 1 && (given->flags ^ actual->flags) & FERRY_BYTE_SWAPPED;
+    const char *option = NULL;
+    if (given->dtype && (given->dtype != actual->dtype || other_order))
+        option = "--dtype";
+    else if (given->rank && !shape_fits(given, actual))
+        option = "--shape";
+    else if (settings->offset)
+        option = "--offset";
+    if (option)
+        cli_error_set(error, FERRY_E_ARGUMENT,
+                      "%s contradicts the header of %s, which says %s%s of shape %s; "
+                      "omit %s, which is for raw data",
+                      option, name, actual->flags & FERRY_BYTE_SWAPPED ? "byte-swapped " : "",
+                      ferry_dtype_name(actual->dtype), cli_shape_text(actual).text, option);
+}
+
+/* Among mixed inputs the options are meant for the raw ones. If there turn out to be none, ignoring
+ * a contradiction would answer another question than the one asked. */
+static ferry_status examine(cli_inputs *inputs, const char *path, const ferry_array *array,
+                            ferry_error *error)
+{
+    ferry_array_info info = { .struct_size = sizeof info };
+    ferry_layout layout = { .struct_size = sizeof layout };
+    ferry_status status = ferry_array_get_info(array, &info, error);
+    if (status || (status = ferry_array_get_layout(array, &layout, error)))
+        return status;
+
+    if (__builtin_add_overflow(inputs->bytes, info.bytes, &inputs->bytes))
+        inputs->bytes = FERRY_UNKNOWN;
+    if (info.format == FERRY_FORMAT_RAW)
+        inputs->any_raw = true;
+    else if (!inputs->contradiction.status)
+        compare_header(inputs->settings, display_name(path), &layout, &inputs->contradiction);
+    if (--inputs->unseen || inputs->any_raw || !inputs->contradiction.status)
+        return FERRY_OK;
+    *error = inputs->contradiction;
+    return error->status;
+}
+
+ferry_status cli_inputs_init(cli_inputs *inputs, ferry_context *context,
+                             const cli_input_settings *settings, cli_operands paths,
+                             ferry_error *error)
+{
+    *inputs = (cli_inputs){ context, settings, paths, .unseen = paths.count };
+    size_t dashes = 0;
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *path = paths.words[i];
+        if (is_standard_input(path) && dashes++)
+            return CLI_REFUSE(error, "standard input can be read only once; give '-' once");
+        if (is_stream(path)) {
+            inputs->bytes = FERRY_UNKNOWN;
+            continue;
+        }
+        ferry_array *array = NULL;
+        ferry_status status = open_path(inputs, path, &array, error);
+        if (!status)
+            status = examine(inputs, path, array, error);
+        ferry_array_free(array);
+        if (status)
+            return status;
+    }
+    return FERRY_OK;
+}
+
+ferry_status cli_inputs_open(cli_inputs *inputs, size_t index, ferry_array **array,
+                             ferry_error *error)
+{
+    const char *path = inputs->paths.words[index];
+    ferry_array *opened = NULL;
+    ferry_status status = open_path(inputs, path, &opened, error);
+    if (!status && is_stream(path))
+        status = examine(inputs, path, opened, error);
+    if (status)
+        ferry_array_free(opened);
+    else
+        *array = opened;
+    return status;
+}

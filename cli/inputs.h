@@ -1,0 +1,34 @@
+/* Input files, and the options that describe raw ones. */
+#ifndef CLI_INPUTS_H
+#define CLI_INPUTS_H
+
+#include "command.h"
+
+typedef struct cli_input_settings {
+    ferry_layout raw; /* no type without --dtype; rank 0 without --shape */
+    uint64_t offset;
+} cli_input_settings;
+
+extern const cli_option cli_input_options[];
+
+typedef struct cli_inputs {
+    ferry_context *context;
+    const cli_input_settings *settings;
+    cli_operands paths;
+    uint64_t bytes; /* of them all, or FERRY_UNKNOWN */
+    size_t unseen;
+    bool any_raw;
+    ferry_error contradiction; /* the first file whose header disagrees with the options */
+} cli_inputs;
+
+/* Checks every input that can be opened twice, so that a bad one fails the command before any job
+ * has run. None stays open: there may be more inputs than descriptors. */
+ferry_status cli_inputs_init(cli_inputs *inputs, ferry_context *context,
+                             const cli_input_settings *settings, cli_operands paths,
+                             ferry_error *error);
+
+/* Call once for each input, and free the array. */
+ferry_status cli_inputs_open(cli_inputs *inputs, size_t index, ferry_array **array,
+                             ferry_error *error);
+
+#endif

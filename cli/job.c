@@ -1,0 +1,167 @@
+#include "job.h"
+
+#include "process.h"
+#include "values.h"
+
+#include <string.h>
+
+enum {
+    MOST_THREADS = 1024
+};
+
+static ferry_status parse_threads(const char *text, void *field, ferry_error *error)
+{
+    int64_t threads = 0;
+    const ferry_status status = cli_read_integer(text, 1, MOST_THREADS, &threads, error);
+    *(uint32_t *)field = (uint32_t)threads;
+    return status;
+}
+
+static ferry_status parse_route(const char *text, void *field, ferry_error *error)
+{
+    static const char *const names[] = { "auto", "staged" };
+    static const ferry_route routes[] = { FERRY_ROUTE_AUTO, FERRY_ROUTE_STAGED };
+    size_t index = 0;
+    const ferry_status status =
+        cli_read_choice(text, strlen(text), "route", names, CLI_COUNT_OF(names), &index, error);
+    *(uint32_t *)field = routes[index];
+    return status;
+}
+
+const cli_option cli_job_options[] = {
+    { .name = "device",
+      .value = "LIST",
+      .help = "auto (default), all, or a comma list of cpu, gpu, cuda:N and opencl:N, which share "
+              "the job",
+      .parse = cli_parse_text,
+      .offset = offsetof(cli_job_settings, options.device) },
+    { .name = "device-memory",
+      .value = "SIZE",
+      .help = "Budget on each device, such as 512M or 1.5G",
+      .parse = cli_parse_size,
+      .offset = offsetof(cli_job_settings, options.device_memory) },
+    { .name = "host-memory",
+      .value = "SIZE",
+      .help = "Budget for working buffers on the host",
+      .parse = cli_parse_size,
+      .offset = offsetof(cli_job_settings, options.host_memory) },
+    { .name = "threads",
+      .value = "N",
+      .help = "Default: what the affinity mask and the cgroup allow",
+      .parse = parse_threads,
+      .offset = offsetof(cli_job_settings, options.threads) },
+    { .name = "chunk",
+      .value = "SIZE",
+      .help = "Input claimed at once, rounded to whole tiles",
+      .parse = cli_parse_size,
+      .offset = offsetof(cli_job_settings, options.chunk_bytes) },
+    { .name = "isa",
+      .value = "NAME",
+      .help = "The CPU's vector set: baseline, avx2 or avx512. Default: the widest",
+      .parse = cli_parse_text,
+      .offset = offsetof(cli_job_settings, isa) },
+    { .name = "route",
+      .value = "auto|staged",
+      .help = "'staged' goes through pinned buffers even where a shorter route exists",
+      .parse = parse_route,
+      .offset = offsetof(cli_job_settings, options.route) },
+    { .name = "json",
+      .help = "Print the result and how the job ran as JSON",
+      .offset = offsetof(cli_job_settings, json) },
+    { .name = "explain",
+      .help = "Say on standard error what ran where, and how fast",
+      .offset = offsetof(cli_job_settings, explain) },
+    { .name = "quiet",
+      .letter = 'q',
+      .help = "Show no progress bar",
+      .offset = offsetof(cli_job_settings, quiet) },
+    { 0 },
+};
+
+static int on_progress(void *user, uint64_t done, uint64_t total)
+{
+    ferry_error interrupted;
+    if (cli_check_signals(&interrupted))
+        return 1;
+    cli_progress_update(user, done, total);
+    return 0;
+}
+
+ferry_status cli_job_open(cli_job *job, const cli_job_settings *settings, cli_operands inputs,
+                          ferry_error *error)
+{
+    *job = (cli_job){ .settings = settings, .options = settings->options };
+    job->options.struct_size = sizeof job->options;
+    job->options.progress = on_progress;
+    job->options.progress_user = &job->progress;
+
+    ferry_status status =
+        ferry_context_create(FERRY_CONTEXT_OPTIONS(.isa = settings->isa), &job->context, error);
+    if (!status)
+        status = ferry_report_create(&job->options.report, error);
+    if (!status)
+        status = cli_inputs_init(&job->inputs, job->context, &settings->inputs, inputs, error);
+    cli_progress_start(&job->progress, !settings->quiet, job->inputs.bytes);
+    return status;
+}
+
+void cli_job_close(cli_job *job)
+{
+    cli_progress_erase(&job->progress);
+    cli_report_free(&job->report);
+    ferry_report_free(job->options.report);
+    cli_abandon_context(job->context);
+}
+
+ferry_status cli_job_open_input(cli_job *job, size_t index, ferry_array **array, ferry_error *error)
+{
+    /* Waiting for a pipe's header calls nothing back, so a deferred signal would go unheard. */
+    cli_restore_signals();
+    ferry_status status = cli_check_signals(error);
+    if (!status)
+        status = cli_inputs_open(&job->inputs, index, array, error);
+    cli_defer_signals();
+    return status;
+}
+
+uint64_t cli_job_bytes_done(const cli_job *job)
+{
+    ferry_report_info info = { .struct_size = sizeof info };
+    return ferry_report_get_info(job->options.report, &info, NULL) ? 0 : info.bytes;
+}
+
+ferry_status cli_job_end(cli_job *job, ferry_status status, ferry_error *error)
+{
+    if (status || (status = cli_check_signals(error)))
+        return status;
+    cli_progress_job_ended(&job->progress, cli_job_bytes_done(job));
+    return cli_report_add(&job->report, job->options.report, error);
+}
+
+ferry_status cli_job_print(cli_job *job, cli_result_printer *print, const void *result,
+                           ferry_error *error)
+{
+    cli_progress_erase(&job->progress);
+    cli_restore_signals(); /* printing may block, and leaves nothing to undo */
+    ferry_status status = cli_check_signals(error);
+    if (status)
+        return status;
+
+    if (job->settings->json) {
+        cli_json json;
+        cli_json_begin(&json);
+        print(result, &json);
+        cli_json_close(&json);
+        cli_report_write_json(&job->report, &json);
+        cli_json_end(&json);
+    } else {
+        print(result, NULL);
+    }
+    /* First, so that a failed write is the only message. */
+    if ((status = cli_flush_output(error)))
+        return status;
+    if (job->settings->explain)
+        cli_report_explain(&job->report, job->context, job->options.device);
+    cli_report_print_warnings(&job->report);
+    return FERRY_OK;
+}

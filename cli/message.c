@@ -1,0 +1,56 @@
+#include "message.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <string.h>
+
+void cli_error_set(ferry_error *error, ferry_status status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    error->status = status;
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+}
+
+void cli_error_prepend(ferry_error *error, const char *format, ...)
+{
+    const ferry_error cause = *error;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    cli_error_append(error, "%s", cause.message);
+}
+
+void cli_error_append(ferry_error *error, const char *format, ...)
+{
+    const size_t used = strlen(error->message);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message + used, sizeof error->message - used, format, arguments);
+    va_end(arguments);
+}
+
+void cli_print_plain(FILE *stream, const char *text)
+{
+    for (; *text; text++)
+        fputc(iscntrl((unsigned char)*text) ? '?' : *text, stream);
+}
+
+void cli_print_error(const ferry_error *error)
+{
+    fputs("ferry: ", stderr);
+    if (error->status == FERRY_E_COMPILE)
+        fputs(error->message, stderr); /* the compiler's log needs its lines */
+    else
+        cli_print_plain(stderr, error->message);
+    fputc('\n', stderr);
+}
+
+void cli_print_warning(const char *text)
+{
+    fputs("ferry: warning: ", stderr);
+    cli_print_plain(stderr, text);
+    fputc('\n', stderr);
+}

@@ -1,0 +1,20 @@
+/* The command line. Options may stand anywhere, even before the command's name, as `--name value`,
+ * `--name=value`, `-o value` or `-ovalue`. After `--` every word is an operand, and so are `-` and
+ * negative numbers anywhere. */
+#ifndef CLI_OPTIONS_H
+#define CLI_OPTIONS_H
+
+#include "command.h"
+
+typedef struct cli_line {
+    const cli_command *command; /* NULL only with `help` or `version` */
+    bool help, version;         /* if either is set, nothing else was parsed */
+    void *settings;
+    cli_operands operands;
+} cli_line;
+
+/* `words` ends with NULL and must outlive the line. Call cli_line_free after a failure too. */
+ferry_status cli_line_parse(cli_line *line, char *const *words, ferry_error *error);
+void cli_line_free(cli_line *line);
+
+#endif

@@ -1,0 +1,43 @@
+/* Output files: their names, their formats, and publishing them only after the job. */
+#ifndef CLI_OUTPUTS_H
+#define CLI_OUTPUTS_H
+
+#include "command.h"
+#include "json.h"
+
+typedef struct cli_output_settings {
+    const char *path;
+    ferry_format format; /* FERRY_FORMAT_NONE: as the extension says */
+} cli_output_settings;
+
+extern const cli_option cli_output_options[];
+
+/* Starts as all zeros. */
+typedef struct cli_output {
+    char *path;
+    ferry_format format;
+    ferry_layout layout;
+    ferry_array *array;
+} cli_output;
+
+/* Refuses options that make no sense together; `json` is --json. */
+ferry_status cli_outputs_check(const cli_output_settings *settings, bool json, ferry_error *error);
+
+/* Settles the path, with `value` for each `placeholder` in it, and the format. Touches no file. */
+ferry_status cli_output_name(cli_output *output, const cli_output_settings *settings,
+                             const char *placeholder, const char *value, ferry_error *error);
+
+/* Starts a named output, with `layout` adapted to what the format can hold. */
+ferry_status cli_output_create(cli_output *output, ferry_context *context,
+                               const ferry_layout *layout, ferry_error *error);
+
+/* Puts the outputs in place, unless a signal has come. */
+ferry_status cli_outputs_publish(cli_output *outputs, size_t count, ferry_error *error);
+
+/* Adds "file", "format", "dtype" and "shape" to the open object. */
+void cli_output_write_json(const cli_output *output, cli_json *json);
+
+/* Discards the file unless it was published. */
+void cli_output_free(cli_output *output);
+
+#endif

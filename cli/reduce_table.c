@@ -1,0 +1,245 @@
+#include "reduce_table.h"
+
+#include "units.h"
+
+#include <stdlib.h>
+
+/* Tens of millions of numbers: more than anyone reads, and little enough for any machine. */
+#define MOST_BYTES (UINT64_C(256) << 20)
+
+enum {
+    EXTREMES = FERRY_MIN | FERRY_MAX,
+    ALWAYS_DEFINED = FERRY_SUM | FERRY_COUNT_NONZERO | FERRY_COUNT
+};
+
+typedef struct reduce_column column;
+
+ferry_status reduce_layout(const ferry_array *input, ferry_stat stat, const reduce_axes *axes,
+                           ferry_layout *layout, ferry_error *error)
+{
+    *layout = (ferry_layout){ .struct_size = sizeof *layout };
+    const ferry_status status =
+        ferry_reduce_layout(input, stat, axes->values, axes->count, layout, error);
+    if (status == FERRY_E_UNSUPPORTED)
+        return CLI_FAIL(error, status,
+                        "the length of the pipe is unknown, but --axis keeps that axis; give the "
+                        "full --shape, or reduce axis 0 too");
+    return status;
+}
+
+static bool is_float(ferry_dtype dtype)
+{
+    return dtype >= FERRY_FLOAT16 && dtype <= FERRY_FLOAT64;
+}
+
+static const column *find_column(const reduce_table *table, ferry_stat stat)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].stat == stat)
+            return &table->columns[i];
+    return NULL;
+}
+
+/* Saturates. An empty axis counts as one, since each empty list is printed too. */
+static uint64_t column_bytes(const ferry_layout *layout)
+{
+    uint64_t bytes = ferry_dtype_size(layout->dtype);
+    for (size_t axis = 0; axis < layout->rank; axis++)
+        if (layout->shape[axis] && __builtin_mul_overflow(bytes, layout->shape[axis], &bytes))
+            return UINT64_MAX;
+    return bytes;
+}
+
+/* Adds a column of zeros. */
+static ferry_status add_column(reduce_table *table, ferry_stat stat, ferry_dtype dtype,
+                               uint64_t held, ferry_error *error)
+{
+    table->cells.dtype = dtype;
+    const uint64_t bytes = column_bytes(&table->cells);
+    if (bytes > MOST_BYTES - held - table->bytes)
+        return CLI_FAIL(error, FERRY_E_MEMORY,
+                        "results of shape %s are too many to print (over %s); write them to a "
+                        "file with -o",
+                        cli_shape_text(&table->cells).text, cli_size_text(MOST_BYTES).text);
+    void *values = calloc(1, bytes);
+    if (!values)
+        return CLI_NO_MEMORY(error);
+    table->columns[table->column_count++] = (column){ stat, dtype, values };
+    table->bytes += bytes;
+    return FERRY_OK;
+}
+
+static ferry_number from_unsigned(uint64_t value)
+{
+    return (ferry_number){ (double)value, { value, 0 }, true };
+}
+
+static ferry_number from_signed(int64_t value)
+{
+    return (ferry_number){ (double)value, { (uint64_t)value, value < 0 ? -1 : 0 }, true };
+}
+
+static ferry_number whole_value(const ferry_stats *result, ferry_stat stat)
+{
+    switch (stat) {
+    case FERRY_SUM:
+        return result->sum;
+    case FERRY_MIN:
+        return result->min;
+    case FERRY_MAX:
+        return result->max;
+    case FERRY_ARGMIN:
+        return from_unsigned(result->argmin);
+    case FERRY_ARGMAX:
+        return from_unsigned(result->argmax);
+    case FERRY_MEAN:
+        return (ferry_number){ .real = result->mean };
+    case FERRY_VAR:
+        return (ferry_number){ .real = result->var };
+    case FERRY_STD:
+        return (ferry_number){ .real = result->std };
+    case FERRY_COUNT_NONZERO:
+        return from_unsigned(result->count_nonzero);
+    case FERRY_COUNT:
+        break;
+    }
+    return from_unsigned(result->count);
+}
+
+/* A table of one cell, with a column for each statistic that has a value. */
+static ferry_status fill_whole(reduce_table *table, const reduce_query *query, cli_job *job,
+                               ferry_array *input, ferry_error *error)
+{
+    uint32_t stats = query->flags;
+    for (size_t i = 0; i < query->stat_count; i++)
+        stats |= query->stats[i];
+    ferry_stats result = { .struct_size = sizeof result };
+    ferry_status status = ferry_reduce(input, stats, &result, &job->options, error);
+
+    for (size_t i = 0; i < query->stat_count && !status; i++) {
+        const ferry_stat stat = query->stats[i];
+        if (!(result.defined & stat))
+            continue;
+        const ferry_number value = whole_value(&result, stat);
+        status = add_column(table, stat, value.is_integer ? FERRY_INT128 : FERRY_FLOAT64, 0, error);
+        if (status)
+            break;
+        void *cell = table->columns[table->column_count - 1].values;
+        if (value.is_integer)
+            *(ferry_int128 *)cell = value.integer;
+        else
+            *(double *)cell = value.real;
+    }
+    return status;
+}
+
+/* Sums get 128 bits, so that none overflows, and every float becomes a double. */
+static ferry_status add_axis_columns(reduce_table *table, const reduce_query *query,
+                                     const ferry_array *input, uint64_t held, ferry_error *error)
+{
+    ferry_array_info info = { .struct_size = sizeof info };
+    ferry_status status = ferry_array_get_info(input, &info, error);
+    for (size_t i = 0; i < query->stat_count && !status; i++) {
+        const ferry_stat stat = query->stats[i];
+        if (!info.bytes && stat & EXTREMES)
+            continue; /* they have no value, and the library refuses to invent an integer one */
+        ferry_layout layout;
+        if ((status = reduce_layout(input, stat, &query->axes, &layout, error)))
+            break;
+        if (is_float(layout.dtype))
+            layout.dtype = FERRY_FLOAT64;
+        else if (stat == FERRY_SUM)
+            layout.dtype = FERRY_INT128;
+        status = add_column(table, stat, layout.dtype, held, error);
+    }
+    /* Only the count tells a cell whose elements were all skipped from one that came to NaN. */
+    const bool needs_count = query->flags & FERRY_SKIP_NAN || !table->column_count;
+    if (!status && needs_count && !find_column(table, FERRY_COUNT))
+        status = add_column(table, FERRY_COUNT, FERRY_INT64, held, error);
+    return status;
+}
+
+static ferry_status fill_axes(reduce_table *table, const reduce_query *query, cli_job *job,
+                              ferry_array *input, ferry_error *error)
+{
+    ferry_stat_output outputs[REDUCE_STAT_COUNT] = { 0 };
+    ferry_status status = FERRY_OK;
+    for (size_t i = 0; i < table->column_count && !status; i++) {
+        ferry_layout layout = table->cells;
+        layout.dtype = table->columns[i].dtype;
+        layout.flags = 0;
+        outputs[i].stat = table->columns[i].stat;
+        status = ferry_array_wrap(job->context, table->columns[i].values, &layout,
+                                  &outputs[i].array, error);
+    }
+    if (!status) {
+        status = ferry_reduce_axes(input, query->axes.values, query->axes.count, query->flags,
+                                   outputs, table->column_count, &job->options, error);
+        table->no_elements = !cli_job_bytes_done(job);
+        /* A pipe turned out empty, and integer extremes were asked for. The zeros in the columns
+         * are the right sums and counts, and nothing else is read. */
+        if (status == FERRY_E_RANGE && table->no_elements)
+            status = FERRY_OK;
+    }
+    for (size_t i = 0; i < table->column_count; i++)
+        ferry_array_free(outputs[i].array);
+    return status;
+}
+
+ferry_status reduce_table_fill(reduce_table *table, const reduce_query *query, cli_job *job,
+                               ferry_array *input, uint64_t held, ferry_error *error)
+{
+    ferry_status status = FERRY_OK;
+    if (query->axes.count &&
+        (status = reduce_layout(input, FERRY_COUNT, &query->axes, &table->cells, error)))
+        return status;
+    if (!table->cells.rank)
+        status = fill_whole(table, query, job, input, error);
+    else if (!(status = add_axis_columns(table, query, input, held, error)))
+        status = fill_axes(table, query, job, input, error);
+    return cli_job_end(job, status, error);
+}
+
+void reduce_table_free(reduce_table *table)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        free(table->columns[i].values);
+}
+
+static ferry_number cell_value(const column *c, size_t cell)
+{
+    switch (c->dtype) {
+    case FERRY_BOOL:
+    case FERRY_UINT8:
+        return from_unsigned(((const uint8_t *)c->values)[cell]);
+    case FERRY_UINT16:
+        return from_unsigned(((const uint16_t *)c->values)[cell]);
+    case FERRY_UINT32:
+        return from_unsigned(((const uint32_t *)c->values)[cell]);
+    case FERRY_UINT64:
+        return from_unsigned(((const uint64_t *)c->values)[cell]);
+    case FERRY_INT8:
+        return from_signed(((const int8_t *)c->values)[cell]);
+    case FERRY_INT16:
+        return from_signed(((const int16_t *)c->values)[cell]);
+    case FERRY_INT32:
+        return from_signed(((const int32_t *)c->values)[cell]);
+    case FERRY_INT64:
+        return from_signed(((const int64_t *)c->values)[cell]);
+    case FERRY_INT128: /* printing needs no `real` */
+        return (ferry_number){ 0, ((const ferry_int128 *)c->values)[cell], true };
+    default:
+        return (ferry_number){ .real = ((const double *)c->values)[cell] };
+    }
+}
+
+bool reduce_table_get(const reduce_table *table, ferry_stat stat, size_t cell, ferry_number *number)
+{
+    const column *values = find_column(table, stat);
+    const column *counts = find_column(table, FERRY_COUNT);
+    const bool empty = table->no_elements || (counts && !cell_value(counts, cell).integer.low);
+    if (!values || (empty && !(stat & ALWAYS_DEFINED)))
+        return false;
+    *number = cell_value(values, cell);
+    return true;
+}

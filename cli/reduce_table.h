@@ -1,0 +1,52 @@
+/* The statistics of one input, held in memory to be printed. */
+#ifndef CLI_REDUCE_TABLE_H
+#define CLI_REDUCE_TABLE_H
+
+#include "job.h"
+
+enum {
+    REDUCE_STAT_COUNT = 10
+};
+_Static_assert(FERRY_COUNT == 1 << (REDUCE_STAT_COUNT - 1), "one bit for each statistic");
+
+typedef struct reduce_axes {
+    size_t count; /* 0 stands for all of them */
+    int values[FERRY_MAX_RANK];
+} reduce_axes;
+
+/* What was asked for. */
+typedef struct reduce_query {
+    ferry_stat stats[REDUCE_STAT_COUNT]; /* in the order given, each once */
+    size_t stat_count;
+    uint32_t flags;
+    reduce_axes axes;
+} reduce_query;
+
+/* Starts as all zeros. A cell is one position on the axes that are kept, counted in C order. */
+typedef struct reduce_table {
+    ferry_layout cells; /* only the rank and the shape matter */
+    uint64_t bytes;
+    bool no_elements;
+    size_t column_count;
+    struct reduce_column {
+        ferry_stat stat;
+        ferry_dtype dtype;
+        void *values;
+    } columns[REDUCE_STAT_COUNT];
+} reduce_table;
+
+/* ferry_reduce_layout, with a remedy in terms of the command's options. */
+ferry_status reduce_layout(const ferry_array *input, ferry_stat stat, const reduce_axes *axes,
+                           ferry_layout *layout, ferry_error *error);
+
+/* Runs the job. `held` is the size of earlier tables, since together they must stay printable.
+ * Call reduce_table_free after a failure too. */
+ferry_status reduce_table_fill(reduce_table *table, const reduce_query *query, cli_job *job,
+                               ferry_array *input, uint64_t held, ferry_error *error);
+void reduce_table_free(reduce_table *table);
+
+/* False if the statistic has no value there, because no element took part. */
+bool reduce_table_get(const reduce_table *table, ferry_stat stat, size_t cell,
+                      ferry_number *number);
+
+#endif
