@@ -1,0 +1,112 @@
+/* The first CUDA device, through the driver API on its primary context. */
+#include "gpu/api.h"
+#include "support/fail.h"
+
+#include <cuda.h>
+#include <dlfcn.h>
+
+#define FUNCTIONS(X)             \
+    X(cuInit)                    \
+    X(cuGetErrorName)            \
+    X(cuDeviceGet)               \
+    X(cuDeviceGetName)           \
+    X(cuDevicePrimaryCtxRetain)  \
+    X(cuDevicePrimaryCtxRelease) \
+    X(cuCtxPushCurrent)          \
+    X(cuCtxPopCurrent)           \
+    X(cuStreamCreate)            \
+    X(cuStreamDestroy)           \
+    X(cuStreamSynchronize)       \
+    X(cuMemAlloc)                \
+    X(cuMemFree)                 \
+    X(cuMemHostAlloc)            \
+    X(cuMemFreeHost)             \
+    X(cuMemcpyHtoDAsync)         \
+    X(cuMemcpyDtoHAsync)
+
+static struct {
+    FUNCTIONS(BENCH_DECLARE)
+} driver;
+
+static CUdevice device;
+static CUstream stream;
+static CUdeviceptr buffer;
+
+static void require(CUresult result, const char *action)
+{
+    if (result == CUDA_SUCCESS)
+        return;
+    const char *name = NULL;
+    driver.cuGetErrorName(result, &name);
+    bench_fail("CUDA cannot %s: %s (%d)", action, name ? name : "unknown error", (int)result);
+}
+
+static const char *cuda_open(size_t bytes, char device_name[BENCH_NAME_CHARS])
+{
+    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    if (!library)
+        return "libcuda.so.1 is not installed";
+    FUNCTIONS(BENCH_RESOLVE)
+    if (driver.cuInit(0) != CUDA_SUCCESS || driver.cuDeviceGet(&device, 0) != CUDA_SUCCESS)
+        return "the driver finds no device";
+
+    CUcontext context;
+    require(driver.cuDeviceGetName(device_name, BENCH_NAME_CHARS, device), "name the device");
+    require(driver.cuDevicePrimaryCtxRetain(&context, device), "make a context");
+    require(driver.cuCtxPushCurrent(context), "enter the context");
+    require(driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "make a stream");
+    require(driver.cuMemAlloc(&buffer, bytes), "allocate the buffer");
+    return NULL;
+}
+
+static void cuda_close(void)
+{
+    CUcontext context;
+    require(driver.cuMemFree(buffer), "free the buffer");
+    require(driver.cuStreamDestroy(stream), "free the stream");
+    require(driver.cuCtxPopCurrent(&context), "leave the context");
+    require(driver.cuDevicePrimaryCtxRelease(device), "release the context");
+}
+
+static bench_pinned cuda_pin(size_t bytes)
+{
+    bench_pinned pinned = { 0 };
+    require(driver.cuMemHostAlloc(&pinned.memory, bytes, 0), "pin memory");
+    return pinned;
+}
+
+static void cuda_unpin(bench_pinned pinned)
+{
+    require(driver.cuMemFreeHost(pinned.memory), "free pinned memory");
+}
+
+static void cuda_upload(size_t offset, const void *from, size_t bytes)
+{
+    require(driver.cuMemcpyHtoDAsync(buffer + offset, from, bytes, stream), "upload");
+    require(driver.cuStreamSynchronize(stream), "finish an upload");
+}
+
+static void cuda_download(void *to, size_t offset, size_t bytes)
+{
+    require(driver.cuMemcpyDtoHAsync(to, buffer + offset, bytes, stream), "download");
+    require(driver.cuStreamSynchronize(stream), "finish a download");
+}
+
+static ferry_status cuda_wrap(ferry_context *context, const ferry_layout *layout,
+                              ferry_array **array, ferry_error *error)
+{
+    void *pointer = (void *)(uintptr_t)buffer;
+    return ferry_array_wrap_cuda(context, pointer, stream, layout, array, error);
+}
+
+const bench_api bench_api_cuda = {
+    .name = "cuda",
+    .link_target = 0.85,
+    .open = cuda_open,
+    .close = cuda_close,
+    .pin = cuda_pin,
+    .unpin = cuda_unpin,
+    .upload = cuda_upload,
+    .download = cuda_download,
+    .wrap = cuda_wrap,
+};

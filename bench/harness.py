@@ -1,0 +1,121 @@
+"""What the Python benchmarks share: sizes, races, table rows and exit statuses.
+
+The method and the statuses are those of the C benchmarks in support/.
+"""
+
+import argparse
+import random
+import re
+import statistics
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+MET, FAILED, MISSED, SKIPPED = 0, 2, 3, 77
+MIB, GIB = 1 << 20, 1 << 30
+UNITS = {"G": GIB, "M": MIB, "K": 1 << 10, "": 1}
+
+
+class BenchError(Exception):
+    """A call failed or a result is wrong, so no figure is worth printing."""
+
+
+def require(condition: bool, complaint: str) -> None:
+    """Unlike assert, this survives python -O."""
+    if not condition:
+        raise BenchError(complaint)
+
+
+def size(text: str) -> int:
+    """Reads a size such as 64K, for argparse."""
+    match = re.fullmatch(r"([1-9][0-9]*)([KMG]?)", text.upper())
+    if not match:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number, with K, M or G")
+    return int(match[1]) * UNITS[match[2]]
+
+
+def size_text(count: int) -> str:
+    return next(f"{count // unit}{name}" for name, unit in UNITS.items() if count % unit == 0)
+
+
+def parser(summary: str | None, rounds: int) -> argparse.ArgumentParser:
+    """A command line with the flags that every benchmark takes."""
+    flags = argparse.ArgumentParser(
+        description=summary, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    build = Path(__file__).resolve().parent.parent / "build"
+    flags.add_argument("--build", type=Path, default=build, help="where ferry was built")
+    flags.add_argument("--rounds", type=size, default=rounds, help="timed runs behind a median")
+    flags.add_argument("--threads", type=size, help="ferry's thread count")
+    flags.add_argument("--chunk", type=size, help="ferry's chunk size")
+    return flags
+
+
+@dataclass
+class Contender:
+    run: Callable[[], object]  # returns once the work is complete
+    poison: Callable[[], object] = lambda: None
+    check: Callable[[], object] = lambda: None
+
+
+def race(contenders: Sequence[Contender], rounds: int) -> list[float]:
+    """Each one's median seconds over shuffled rounds, of which the last is poisoned and checked."""
+    for contender in contenders:
+        contender.run()
+    samples: list[list[float]] = [[] for _ in contenders]
+    turns = list(zip(contenders, samples, strict=True))
+    shuffler = random.Random(0)
+    for left in reversed(range(rounds)):
+        shuffler.shuffle(turns)
+        for contender, times in turns:
+            if not left:
+                contender.poison()
+            start = time.perf_counter()
+            contender.run()
+            times.append(time.perf_counter() - start)
+            if not left:
+                contender.check()
+    return [statistics.median(times) for times in samples]
+
+
+class Table:
+    """Prints rows and tallies their targets."""
+
+    def __init__(self) -> None:
+        self._verdicts: list[bool] = []
+
+    def judge(self, met: bool) -> str:
+        self._verdicts.append(met)
+        return "met" if met else "MISSED"
+
+    def head(self) -> None:
+        print(f"{'GB/s':30} {'ferry':>7} {'baseline':>8} {'ratio':>6} target")
+
+    def row(
+        self, work: str, count: int, seconds: Sequence[float], target: float | None = None
+    ) -> None:
+        """`seconds` are ferry's and the baseline's, for `count` bytes."""
+        ferry, baseline = (count / 1e9 / each for each in seconds)
+        ratio = ferry / baseline
+        verdict = "" if target is None else f" {target:.2f} {self.judge(ratio >= target)}"
+        print(f"{work:30} {ferry:7.1f} {baseline:8.1f} {ratio:6.3f}{verdict}", flush=True)
+
+    def status(self) -> int:
+        if not self._verdicts:
+            return SKIPPED
+        return MET if all(self._verdicts) else MISSED
+
+
+def main(measure: Callable[[Table], None]) -> NoReturn:
+    """Runs a benchmark and exits with its status."""
+    table = Table()
+    try:
+        measure(table)
+    except (BenchError, OSError) as error:
+        sys.stdout.flush()
+        print(f"{Path(sys.argv[0]).stem}: {error}", file=sys.stderr)
+        sys.exit(FAILED)
+    sys.exit(table.status())

@@ -1,0 +1,37 @@
+/* The command line that the benchmarks share. */
+#ifndef BENCH_ARGS_H
+#define BENCH_ARGS_H
+
+#include <ferry/ferry.h>
+
+#define BENCH_KIB ((size_t)1 << 10)
+#define BENCH_MIB ((size_t)1 << 20)
+#define BENCH_GIB ((size_t)1 << 30)
+
+/* Flags that only some benchmarks take. All take --bytes, --rounds, --threads and --chunk. */
+enum {
+    BENCH_FLAG_API = 1 << 0,
+    BENCH_FLAG_DIR = 1 << 1,
+    BENCH_FLAG_STAGED = 1 << 2
+};
+
+typedef struct bench_args {
+    size_t bytes;
+    unsigned rounds;
+    const char *api; /* NULL: each in turn */
+    const char *dir;
+    bool staged;
+    ferry_options options; /* for every timed call of ferry: --threads and --chunk */
+} bench_args;
+
+/* `default_bytes` and `summary` appear in --help. A bad flag ends the process. */
+bench_args bench_args_parse(int argc, char **argv, const char *summary, size_t default_bytes,
+                            unsigned flags);
+
+/* Such as "64K", in the largest unit that divides it; the flags read the same form. */
+typedef struct bench_size_text {
+    char text[24];
+} bench_size_text;
+bench_size_text bench_size(size_t bytes);
+
+#endif
