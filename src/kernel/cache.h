@@ -1,0 +1,32 @@
+/* Compiled programs on disk, shared by all of one user's processes.
+ *
+ * A key is any text that determines the program: its source, the compiler's version, the options
+ * and the target. Nothing here fails. An entry that is absent, damaged or open to other users is a
+ * miss, and one that cannot be stored is dropped. */
+#ifndef FERRY_KERNEL_CACHE_H
+#define FERRY_KERNEL_CACHE_H
+
+#include "ferry/status.h"
+
+typedef struct ferry_cache {
+    const char *dir; /* entries go in its subfolder "kernels"; NULL: keep nothing */
+    uint64_t limit;  /* bytes for all entries; 0: 256 MiB */
+} ferry_cache;
+
+/* Release `data` with free. */
+typedef struct ferry_blob {
+    void *data;
+    size_t bytes;
+} ferry_blob;
+
+/* True, with the payload, on a hit. */
+bool ferry_cache_load(ferry_cache cache, const char *key, ferry_blob *payload);
+
+/* The path of a verified entry, to be released with free, or NULL. The file starts with the
+ * payload, so a shared library can be opened in place. Another process may evict it at any time. */
+char *ferry_cache_path(ferry_cache cache, const char *key);
+
+/* Adds or replaces an entry in one step, then evicts the least recently used beyond the limit. */
+void ferry_cache_store(ferry_cache cache, const char *key, const void *payload, size_t bytes);
+
+#endif
