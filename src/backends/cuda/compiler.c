@@ -1,0 +1,214 @@
+#include "backends/cuda/compiler.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/arith.h"
+#include "base/dynlib.h"
+
+extern const char ferry_cuda_prelude[];
+
+enum {
+    OLDEST_MAJOR = 11,
+    MAX_ARCHITECTURES = 256
+};
+
+/* Every operation rounds as it does on the CPU. */
+static const char *const fixed_options[] = { "--fmad=false", "--ftz=false", "--prec-div=true",
+                                             "--prec-sqrt=true", "-default-device" };
+
+typedef struct search {
+    int sm;
+    cuda_compiler *compiler;
+    ferry_error why_not;
+    bool met_unfit; /* then `why_not` is about that library, which says more than an absence */
+} search;
+
+/* NVRTC opens its companion by bare name, which outside the loader's path works only if it is
+ * loaded already. */
+static void preload_builtins(const cuda_compiler *compiler, const char *library)
+{
+    const char *slash = strrchr(library, '/');
+    char path[PATH_MAX];
+    if (slash && (size_t)snprintf(path, sizeof path, "%.*s/libnvrtc-builtins.so.%d.%d",
+                                  (int)(slash - library), library, compiler->major,
+                                  compiler->minor) < sizeof path)
+        (void)dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+}
+
+/* The newest architecture that NVRTC knows and `sm` can run; 0 if there is none. */
+static int best_target(const nvrtc_api *api, int sm)
+{
+    int count = 0, known[MAX_ARCHITECTURES], best = 0;
+    if (api->GetNumSupportedArchs(&count) || count > MAX_ARCHITECTURES ||
+        api->GetSupportedArchs(known))
+        return 0;
+    for (int i = 0; i < count; i++)
+        if (known[i] <= sm && known[i] > best)
+            best = known[i];
+    return best;
+}
+
+static bool try_library(search *s, const char *library)
+{
+#define SYMBOL(name, ...) { "nvrtc" #name, offsetof(nvrtc_api, name) },
+    static const ferry_symbol list[] = { NVRTC_FUNCTIONS(SYMBOL) };
+    cuda_compiler found = { 0 };
+    if (ferry_dynlib_load(&library, 1, (ferry_symbols){ list, FERRY_COUNT_OF(list) }, &found.api,
+                          s->met_unfit ? NULL : &s->why_not) != FERRY_OK)
+        return false;
+    (void)found.api.Version(&found.major, &found.minor);
+    found.target = best_target(&found.api, s->sm);
+    if (!found.target) {
+        s->met_unfit = true;
+        ferry_error_set(&s->why_not, FERRY_E_UNSUPPORTED,
+                        "compute capability %d.%d is too old for NVRTC %d.%d; install the NVRTC of "
+                        "an earlier CUDA release, or use this GPU through OpenCL",
+                        s->sm / 10, s->sm % 10, found.major, found.minor);
+        return false;
+    }
+    found.ptx = found.target != s->sm;
+    preload_builtins(&found, library);
+    *s->compiler = found;
+    return true;
+}
+
+static bool try_folder(search *s, const char *root, const char *folder, const char *soname)
+{
+    char path[PATH_MAX];
+    return root && *root &&
+           (size_t)snprintf(path, sizeof path, "%s/%s/%s", root, folder, soname) < sizeof path &&
+           try_library(s, path);
+}
+
+/* Stops at the first loaded object that lies in a Python package folder, and copies the folder. */
+static int find_python_packages(struct dl_phdr_info *object, size_t size, void *folder)
+{
+    (void)size;
+    const char *path = object->dlpi_name;
+    const char *mark = strstr(path, "/site-packages/");
+    if (!mark)
+        mark = strstr(path, "/dist-packages/");
+    if (mark)
+        (void)snprintf(folder, PATH_MAX, "%.*s-packages", (int)(strchr(mark, '-') - path), path);
+    return mark != NULL;
+}
+
+static bool try_release(search *s, int major, const char *cuda_home, const char *python_packages)
+{
+    char soname[32], wheel[32];
+    (void)snprintf(soname, sizeof soname, "libnvrtc.so.%d%s", major, major == 11 ? ".2" : "");
+    (void)snprintf(wheel, sizeof wheel, "nvidia/cu%d/lib", major);
+    return try_library(s, soname) || try_folder(s, cuda_home, "lib64", soname) ||
+           try_folder(s, cuda_home, "lib", soname) ||
+           try_folder(s, "/usr/local/cuda", "lib64", soname) ||
+           try_folder(s, python_packages, wheel, soname) ||
+           try_folder(s, python_packages, "nvidia/cuda_nvrtc/lib", soname);
+}
+
+ferry_status ferry_cuda_compiler_find(const ferry_settings *settings, int driver_major, int sm,
+                                      cuda_compiler *compiler, ferry_error *error)
+{
+    search s = { .sm = sm, .compiler = compiler };
+    if (settings->nvrtc) {
+        if (try_library(&s, settings->nvrtc))
+            return FERRY_OK;
+    } else {
+        char python_packages[PATH_MAX] = "";
+        dl_iterate_phdr(find_python_packages, python_packages);
+        for (int major = driver_major; major >= OLDEST_MAJOR; major--)
+            if (try_release(&s, major, settings->cuda_home, python_packages))
+                return FERRY_OK;
+    }
+    if (s.met_unfit)
+        return ferry_fail(error, FERRY_E_UNSUPPORTED, "%s", s.why_not.message);
+    return ferry_fail(error, FERRY_E_UNSUPPORTED,
+                      "CUDA kernels need NVRTC, and %s%s; install the package cuda-nvrtc-%d-0 (or "
+                      "nvidia-cuda-nvrtc from pip), or set FERRY_NVRTC to the path of libnvrtc.so",
+                      settings->nvrtc ? "FERRY_NVRTC names none: "
+                                      : "none that suits the driver is installed",
+                      settings->nvrtc ? s.why_not.message : "", driver_major);
+}
+
+static void add_unit(const char *source, ferry_text *text)
+{
+    ferry_text_printf(text, "#define FERRY_GROUP %d\n%s\n#line 1\n%s", CUDA_GROUP_SIZE,
+                      ferry_cuda_prelude, source);
+}
+
+static ferry_phrase target_option(const cuda_compiler *compiler)
+{
+    ferry_phrase option;
+    (void)snprintf(option.text, sizeof option.text, "--gpu-architecture=%s_%d",
+                   compiler->ptx ? "compute" : "sm", compiler->target);
+    return option;
+}
+
+void ferry_cuda_cache_key(const cuda_compiler *compiler, const char *source, ferry_text *key)
+{
+    ferry_text_printf(key, "NVRTC %d.%d\n%s\n", compiler->major, compiler->minor,
+                      target_option(compiler).text);
+    for (size_t i = 0; i < FERRY_COUNT_OF(fixed_options); i++)
+        ferry_text_printf(key, "%s\n", fixed_options[i]);
+    add_unit(source, key);
+}
+
+/* Copies one of a program's products. Its data is NULL on failure. */
+static ferry_blob fetch(nvrtc_program program, unsigned (*get_size)(nvrtc_program, size_t *),
+                        unsigned (*get)(nvrtc_program, char *))
+{
+    ferry_blob blob = { 0 };
+    if (get_size(program, &blob.bytes) == 0 && blob.bytes)
+        blob.data = malloc(blob.bytes);
+    if (blob.data && get(program, blob.data) == 0)
+        return blob;
+    free(blob.data);
+    return (ferry_blob){ 0 };
+}
+
+static ferry_status translate(const cuda_compiler *compiler, nvrtc_program program,
+                              ferry_blob *image, ferry_error *error)
+{
+    const nvrtc_api *api = &compiler->api;
+    const ferry_phrase target = target_option(compiler);
+    const char *options[1 + FERRY_COUNT_OF(fixed_options)] = { target.text };
+    for (size_t i = 0; i < FERRY_COUNT_OF(fixed_options); i++)
+        options[1 + i] = fixed_options[i];
+
+    const unsigned result = api->CompileProgram(program, (int)FERRY_COUNT_OF(options), options);
+    if (result) {
+        const ferry_blob log = fetch(program, api->GetProgramLogSize, api->GetProgramLog);
+        char *text = log.data;
+        for (size_t end = text ? strlen(text) : 0; end && text[end - 1] == '\n'; end--)
+            text[end - 1] = '\0';
+        ferry_error_set(error, FERRY_E_COMPILE, "NVRTC %d.%d cannot compile the kernel (%s):\n%s",
+                        compiler->major, compiler->minor, api->GetErrorString(result),
+                        text ? text : "it left no log");
+        free(text);
+        return FERRY_E_COMPILE;
+    }
+    *image = compiler->ptx ? fetch(program, api->GetPTXSize, api->GetPTX)
+                           : fetch(program, api->GetCUBINSize, api->GetCUBIN);
+    return image->data ? FERRY_OK : ferry_fail_memory(error);
+}
+
+ferry_status ferry_cuda_compile(const cuda_compiler *compiler, const char *source,
+                                ferry_blob *image, ferry_error *error)
+{
+    ferry_text unit = { 0 };
+    add_unit(source, &unit);
+    nvrtc_program program;
+    ferry_status status;
+    if (unit.failed || compiler->api.CreateProgram(&program, unit.data, "kernel", 0, NULL, NULL)) {
+        status = ferry_fail_memory(error);
+    } else {
+        status = translate(compiler, program, image, error);
+        (void)compiler->api.DestroyProgram(&program);
+    }
+    ferry_text_free(&unit);
+    return status;
+}

@@ -1,0 +1,138 @@
+/* Streams, the copies on them, and events. */
+#include "backends/cuda/device.h"
+
+static cuda_pointer address_of(ferry_span span)
+{
+    return cuda_address(span.mem) + span.offset;
+}
+
+static ferry_status queue_create(void *self, ferry_queue *queue, ferry_error *error)
+{
+    const cuda_device *device = self;
+    cuda_stream stream = NULL;
+    cuda_scope scope = cuda_enter(device);
+    if (CUDA_CALL(scope, StreamCreate(&stream, CUDA_STREAM_NON_BLOCKING)) == CUDA_OK)
+        *queue = stream;
+    return CUDA_STATUS(scope, device, error, "create a stream");
+}
+
+static void queue_destroy(void *self, ferry_queue queue)
+{
+    cuda_scope scope = cuda_enter(self);
+    CUDA_CALL(scope, StreamDestroy(queue));
+    cuda_leave(scope);
+}
+
+static ferry_status finish(void *self, ferry_queue queue, ferry_error *error)
+{
+    const cuda_device *device = self;
+    cuda_scope scope = cuda_enter(device);
+    CUDA_CALL(scope, StreamSynchronize(queue));
+    return CUDA_STATUS(scope, device, error, "finish the work on a stream");
+}
+
+static ferry_status upload(void *self, ferry_queue queue, ferry_span to, const void *from,
+                           size_t bytes, ferry_error *error)
+{
+    const cuda_device *device = self;
+    cuda_scope scope = cuda_enter(device);
+    CUDA_CALL(scope, MemcpyHtoDAsync(address_of(to), from, bytes, queue));
+    return CUDA_STATUS(scope, device, error, "upload %s", ferry_size(bytes).text);
+}
+
+static ferry_status download(void *self, ferry_queue queue, void *to, ferry_span from, size_t bytes,
+                             ferry_error *error)
+{
+    const cuda_device *device = self;
+    cuda_scope scope = cuda_enter(device);
+    CUDA_CALL(scope, MemcpyDtoHAsync(to, address_of(from), bytes, queue));
+    return CUDA_STATUS(scope, device, error, "download %s", ferry_size(bytes).text);
+}
+
+static ferry_status copy(void *self, ferry_queue queue, ferry_span to, ferry_span from,
+                         size_t bytes, ferry_error *error)
+{
+    const cuda_device *device = self;
+    cuda_scope scope = cuda_enter(device);
+    CUDA_CALL(scope, MemcpyDtoDAsync(address_of(to), address_of(from), bytes, queue));
+    return CUDA_STATUS(scope, device, error, "copy %s", ferry_size(bytes).text);
+}
+
+/* The synchronous copies would not do: they ignore non-blocking streams, and an upload may return
+ * before its data has arrived. */
+static ferry_status transfer(void *self, ferry_queue queue, ferry_span span, void *host,
+                             size_t bytes, bool up, ferry_error *error)
+{
+    const cuda_device *device = self;
+    cuda_scope scope = cuda_enter(device);
+    if (up)
+        CUDA_CALL(scope, MemcpyHtoDAsync(address_of(span), host, bytes, queue));
+    else
+        CUDA_CALL(scope, MemcpyDtoHAsync(host, address_of(span), bytes, queue));
+    CUDA_CALL(scope, StreamSynchronize(queue));
+    return CUDA_STATUS(scope, device, error, "%s %s", up ? "upload" : "download",
+                       ferry_size(bytes).text);
+}
+
+static ferry_status fence_record(void *self, ferry_queue queue, ferry_fence *fence,
+                                 ferry_error *error)
+{
+    const cuda_device *device = self;
+    cuda_event event = *fence;
+    cuda_scope scope = cuda_enter(device);
+    if (!event && CUDA_CALL(scope, EventCreate(&event, CUDA_EVENT_NO_TIMING)) == CUDA_OK)
+        *fence = event;
+    CUDA_CALL(scope, EventRecord(event, queue));
+    return CUDA_STATUS(scope, device, error, "record an event");
+}
+
+static ferry_status fence_wait(void *self, ferry_fence fence, ferry_error *error)
+{
+    const cuda_device *device = self;
+    cuda_scope scope = cuda_enter(device);
+    CUDA_CALL(scope, EventSynchronize(fence));
+    return CUDA_STATUS(scope, device, error, "finish the work before an event");
+}
+
+static void fence_destroy(void *self, ferry_fence fence)
+{
+    cuda_scope scope = cuda_enter(self);
+    CUDA_CALL(scope, EventDestroy(fence));
+    cuda_leave(scope);
+}
+
+static ferry_status queue_adopt(void *self, ferry_queue queue, ferry_error *error)
+{
+    const cuda_device *device = self;
+    cuda_context context = NULL;
+    cuda_scope scope = cuda_enter(device);
+    CUDA_CALL(scope, StreamGetCtx(queue, &context));
+    FERRY_TRY(CUDA_STATUS(scope, device, error, "use the stream %p", queue));
+    if (context != device->context)
+        return ferry_fail(error, FERRY_E_ARGUMENT,
+                          "%s: the stream %p belongs to another device or context; pass a stream "
+                          "of the device that holds the array",
+                          device->facts.id, queue);
+    return FERRY_OK;
+}
+
+static void queue_disown(void *self, ferry_queue queue)
+{
+    (void)self, (void)queue; /* CUDA counts no references */
+}
+
+void ferry_cuda_queue_ops(ferry_device_ops *ops)
+{
+    ops->queue_create = queue_create;
+    ops->queue_destroy = queue_destroy;
+    ops->finish = finish;
+    ops->upload = upload;
+    ops->download = download;
+    ops->copy = copy;
+    ops->transfer = transfer;
+    ops->fence_record = fence_record;
+    ops->fence_wait = fence_wait;
+    ops->fence_destroy = fence_destroy;
+    ops->queue_adopt = queue_adopt;
+    ops->queue_disown = queue_disown;
+}

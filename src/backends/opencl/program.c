@@ -1,0 +1,268 @@
+/* Building and launching kernels. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "backends/opencl/device.h"
+#include "base/text.h"
+#include "kernel/cache.h"
+
+extern const char ferry_opencl_prelude[];
+
+typedef struct kernel {
+    struct kernel *next;
+    cl_kernel handle;
+    pthread_mutex_t lock; /* arguments are state of the handle, from setting them to queueing */
+    char name[];
+} kernel;
+
+typedef struct program {
+    cl_program handle;
+    pthread_mutex_t lock;
+    kernel *kernels; /* those launched so far */
+} program;
+
+static ferry_status check_compiler(void *self, ferry_error *error)
+{
+    const opencl_device *device = self;
+    if (device->no_kernels)
+        return ferry_fail(error, FERRY_E_UNSUPPORTED, "%s cannot run kernels: %s", device->facts.id,
+                          device->no_kernels);
+    return FERRY_OK;
+}
+
+/* Without -w, some drivers count their warnings on the process's standard error. */
+static const char *options_for(const opencl_device *device)
+{
+    return device->f32 & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
+               ? "-w -cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt"
+               : "-w -cl-std=CL1.2";
+}
+
+static cl_int build_for(const opencl_device *device, cl_program handle)
+{
+    return ferry_cl.BuildProgram(handle, 1, &device->id, options_for(device), NULL, NULL);
+}
+
+/* NULL on a miss, and if the driver will not have the binary. */
+static cl_program load_cached(const opencl_device *device, ferry_cache cache, const char *key)
+{
+    ferry_blob binary;
+    if (!ferry_cache_load(cache, key, &binary))
+        return NULL;
+    const unsigned char *bytes = binary.data;
+    cl_int result;
+    cl_program handle = ferry_cl.CreateProgramWithBinary(device->context, 1, &device->id,
+                                                         &binary.bytes, &bytes, NULL, &result);
+    if (result != CL_SUCCESS) {
+        handle = NULL;
+    } else if (build_for(device, handle) != CL_SUCCESS) {
+        (void)ferry_cl.ReleaseProgram(handle);
+        handle = NULL;
+    }
+    free(binary.data);
+    return handle;
+}
+
+/* A program lists a binary for each device of its context, but only one was built. */
+static void store_cached(cl_program handle, ferry_cache cache, const char *key)
+{
+    enum {
+        MAX_DEVICES = 64
+    };
+    size_t sizes[MAX_DEVICES] = { 0 }, listed = 0, built = 0, place = 0;
+    unsigned char *binaries[MAX_DEVICES] = { 0 };
+    if (ferry_cl.GetProgramInfo(handle, CL_PROGRAM_BINARY_SIZES, sizeof sizes, sizes, &listed) !=
+        CL_SUCCESS)
+        return;
+    listed /= sizeof sizes[0];
+    for (size_t i = 0; i < listed; i++) {
+        if (sizes[i]) {
+            built++;
+            place = i;
+        }
+    }
+    if (built != 1)
+        return;
+    binaries[place] = malloc(sizes[place]);
+    if (binaries[place] &&
+        ferry_cl.GetProgramInfo(handle, CL_PROGRAM_BINARIES, listed * sizeof binaries[0],
+                                (void *)binaries, NULL) == CL_SUCCESS)
+        ferry_cache_store(cache, key, binaries[place], sizes[place]);
+    free(binaries[place]);
+}
+
+static ferry_status fail_with_log(const opencl_device *device, cl_program handle,
+                                  ferry_error *error)
+{
+    size_t bytes = 0;
+    (void)ferry_cl.GetProgramBuildInfo(handle, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes);
+    char *log = calloc(bytes + 1, 1);
+    if (!log)
+        return ferry_fail_memory(error);
+    (void)ferry_cl.GetProgramBuildInfo(handle, device->id, CL_PROGRAM_BUILD_LOG, bytes, log, NULL);
+    for (size_t end = strlen(log); end && log[end - 1] == '\n'; end--)
+        log[end - 1] = '\0';
+    ferry_error_set(error, FERRY_E_COMPILE, "%s: %s cannot compile the kernel:\n%s",
+                    device->facts.id, device->facts.driver, *log ? log : "it left no log");
+    free(log);
+    return FERRY_E_COMPILE;
+}
+
+static ferry_status compile(const opencl_device *device, const char *unit, cl_program *compiled,
+                            ferry_error *error)
+{
+    cl_int result;
+    cl_program handle = ferry_cl.CreateProgramWithSource(device->context, 1, &unit, NULL, &result);
+    if (result != CL_SUCCESS)
+        return ferry_opencl_fail(error, result, device->facts.id, "create a program");
+    result = build_for(device, handle);
+    if (result == CL_SUCCESS) {
+        *compiled = handle;
+        return FERRY_OK;
+    }
+    const ferry_status status =
+        result == CL_BUILD_PROGRAM_FAILURE
+            ? fail_with_log(device, handle, error)
+            : ferry_opencl_fail(error, result, device->facts.id, "build a program");
+    (void)ferry_cl.ReleaseProgram(handle);
+    return status;
+}
+
+/* Writes the cache key, which ends with the text to compile, and returns where that starts. */
+static size_t write_key(const opencl_device *device, const char *source, ferry_text *key)
+{
+    const ferry_facts *facts = &device->facts;
+    char *version = ferry_opencl_text(device->id, CL_DEVICE_VERSION);
+    ferry_text_printf(key, "%s\n%s\n%s\n%s\n", facts->driver, version ? version : "", facts->name,
+                      options_for(device));
+    free(version);
+    const size_t start = key->length;
+    ferry_text_printf(key, "#define FERRY_GROUP %u\n#define FERRY_DOUBLES %d\n", facts->group_size,
+                      facts->doubles);
+    if (!(device->f32 & CL_FP_DENORM))
+        ferry_text_add(key, "#define FERRY_FLUSHES_F32 1\n");
+    if (facts->kind == FERRY_KIND_CPU)
+        ferry_text_add(key, "#define FERRY_ON_CPU 1\n");
+    ferry_text_printf(key, "%s\n#line 1\n%s", ferry_opencl_prelude, source);
+    return start;
+}
+
+static ferry_status load_or_compile(const opencl_device *device, const char *key, const char *unit,
+                                    cl_program *handle, ferry_error *error)
+{
+    /* PoCL keeps its own cache, and asking it for a binary compiles every kernel in full. */
+    if (device->facts.kind == FERRY_KIND_CPU || !device->settings->cache_dir)
+        return compile(device, unit, handle, error);
+    const ferry_cache cache = { .dir = device->settings->cache_dir };
+    *handle = load_cached(device, cache, key);
+    if (!*handle) {
+        FERRY_TRY(compile(device, unit, handle, error));
+        store_cached(*handle, cache, key);
+    }
+    return FERRY_OK;
+}
+
+static ferry_status build(void *self, const char *source, void **built, ferry_error *error)
+{
+    FERRY_TRY(check_compiler(self, error));
+    ferry_text key = { 0 };
+    const size_t start = write_key(self, source, &key);
+    program *p = calloc(1, sizeof *p);
+    const ferry_status status =
+        !p || key.failed ? ferry_fail_memory(error)
+                         : load_or_compile(self, key.data, key.data + start, &p->handle, error);
+    ferry_text_free(&key);
+    if (status != FERRY_OK) {
+        free(p);
+        return status;
+    }
+    pthread_mutex_init(&p->lock, NULL);
+    *built = p;
+    return FERRY_OK;
+}
+
+static void program_destroy(void *self, void *built)
+{
+    (void)self;
+    program *p = built;
+    while (p->kernels) {
+        kernel *k = p->kernels;
+        p->kernels = k->next;
+        (void)ferry_cl.ReleaseKernel(k->handle);
+        pthread_mutex_destroy(&k->lock);
+        free(k);
+    }
+    (void)ferry_cl.ReleaseProgram(p->handle);
+    pthread_mutex_destroy(&p->lock);
+    free(p);
+}
+
+static kernel *add_kernel(program *p, const char *name, cl_int *result)
+{
+    kernel *k = malloc(sizeof *k + strlen(name) + 1);
+    *result = CL_OUT_OF_HOST_MEMORY;
+    if (k)
+        k->handle = ferry_cl.CreateKernel(p->handle, name, result);
+    if (!k || *result != CL_SUCCESS) {
+        free(k);
+        return NULL;
+    }
+    memcpy(k->name, name, strlen(name) + 1);
+    pthread_mutex_init(&k->lock, NULL);
+    k->next = p->kernels;
+    p->kernels = k;
+    return k;
+}
+
+static kernel *find_kernel(program *p, const char *name, cl_int *result)
+{
+    pthread_mutex_lock(&p->lock);
+    kernel *k = p->kernels;
+    while (k && strcmp(k->name, name) != 0)
+        k = k->next;
+    if (!k)
+        k = add_kernel(p, name, result);
+    pthread_mutex_unlock(&p->lock);
+    return k;
+}
+
+static cl_int enqueue(cl_command_queue queue, kernel *k, const ferry_launch *job, size_t group,
+                      cl_event *event)
+{
+    const size_t items = job->groups * group;
+    const cl_uint count = (cl_uint)job->buffer_count;
+    cl_int result = CL_SUCCESS;
+    pthread_mutex_lock(&k->lock);
+    for (cl_uint i = 0; i < count && result == CL_SUCCESS; i++)
+        result =
+            ferry_cl.SetKernelArg(k->handle, i, sizeof(cl_mem), (const void *)&job->buffers[i]);
+    if (result == CL_SUCCESS && job->args_bytes)
+        result = ferry_cl.SetKernelArg(k->handle, count, job->args_bytes, job->args);
+    if (result == CL_SUCCESS)
+        result = ferry_cl.EnqueueNDRangeKernel(queue, k->handle, 1, NULL, &items, &group, 0, NULL,
+                                               event);
+    pthread_mutex_unlock(&k->lock);
+    return result;
+}
+
+static ferry_status launch(void *self, ferry_queue queue, const ferry_launch *job,
+                           ferry_error *error)
+{
+    opencl_device *device = self;
+    cl_int result = CL_SUCCESS;
+    cl_event event = NULL;
+    kernel *k = find_kernel(job->program, job->kernel, &result);
+    if (k)
+        result = enqueue(queue, k, job, device->facts.group_size, &event);
+    if (result == CL_SUCCESS)
+        ferry_opencl_watch(device, queue, event);
+    return OPENCL_STATUS(result, device, error, "launch the kernel %s", job->kernel);
+}
+
+void ferry_opencl_program_ops(ferry_device_ops *ops)
+{
+    ops->check_compiler = check_compiler;
+    ops->build = build;
+    ops->program_destroy = program_destroy;
+    ops->launch = launch;
+}
