@@ -8,7 +8,7 @@
 
 #define CUDA_GROUP_SIZE 256
 
-typedef struct _nvrtcProgram *nvrtc_program; /* NOLINT: the tag is NVRTC's own */
+typedef struct _nvrtcProgram *nvrtc_program;
 
 /* X(name without "nvrtc", result, parameters). A result of 0 is success. */
 /* clang-format off */

@@ -66,7 +66,7 @@ static ferry_status alloc(void *self, uint64_t bytes, ferry_mem *mem, ferry_erro
     cuda_pointer address = 0;
     cuda_scope scope = cuda_enter(device);
     if (CUDA_CALL(scope, MemAlloc(&address, ferry_max(bytes, 1))) == CUDA_OK)
-        *mem = (ferry_mem)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+        *mem = (ferry_mem)(uintptr_t)address;
     return CUDA_STATUS(scope, device, error, "allocate %s", ferry_size(bytes).text);
 }
 

@@ -19,6 +19,7 @@ typedef struct opencl_device {
     const char *no_kernels; /* why it can only copy, or NULL */
     cl_device_fp_config f32;
     bool amd_queries, nvidia_queries;
+    bool thread_safe;
 
     pthread_rwlock_t ledgers_lock;
     opencl_ledger *ledgers; /* one for each queue of ferry's own */
@@ -45,5 +46,8 @@ cl_int ferry_opencl_drain(opencl_device *device, cl_command_queue queue);
 void ferry_opencl_memory_ops(ferry_device_ops *ops);
 void ferry_opencl_queue_ops(ferry_device_ops *ops);
 void ferry_opencl_program_ops(ferry_device_ops *ops);
+
+/* Called once: makes `serial` a copy of `ops` behind one lock. */
+void ferry_opencl_serial_ops(const ferry_device_ops *ops, ferry_device_ops *serial);
 
 #endif

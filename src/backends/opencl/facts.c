@@ -76,10 +76,14 @@ static void learn_identity(opencl_device *device, const char *extensions)
     char *name = ferry_opencl_text(device->id, CL_DEVICE_NAME);
     char *version = ferry_opencl_text(device->id, CL_DRIVER_VERSION);
     (void)snprintf(facts->name, sizeof facts->name, "%s", name ? name + strspn(name, " ") : "");
-    (void)snprintf(facts->driver, sizeof facts->driver, "%.63s %.63s", platform_name,
-                   version ? version : "of unknown version");
+    if (version && strstr(version, platform_name))
+        (void)snprintf(facts->driver, sizeof facts->driver, "%s", version);
+    else
+        (void)snprintf(facts->driver, sizeof facts->driver, "%.63s %.63s", platform_name,
+                       version ? version : "of unknown version");
     free(name);
     free(version);
+    device->thread_safe = !has_word(platform_name, "Oclgrind");
 
     unsigned char uuid[FERRY_UUID_BYTES];
     if (has_word(extensions, "cl_khr_device_uuid") &&

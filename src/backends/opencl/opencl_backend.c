@@ -48,12 +48,14 @@ static void close_device(void *self, bool forked)
 static ferry_device_ops ops = { .open = open_device,
                                 .close = close_device,
                                 .memory_free = ferry_opencl_memory_free };
+static ferry_device_ops serial_ops;
 
 static void complete_ops(void)
 {
     ferry_opencl_memory_ops(&ops);
     ferry_opencl_queue_ops(&ops);
     ferry_opencl_program_ops(&ops);
+    ferry_opencl_serial_ops(&ops, &serial_ops);
 }
 
 static ferry_status report(const ferry_settings *settings, cl_device_id id, ferry_owner owner,
@@ -74,7 +76,7 @@ static ferry_status report(const ferry_settings *settings, cl_device_id id, ferr
     device->settings = settings;
     pthread_rwlock_init(&device->ledgers_lock, NULL);
     ferry_opencl_learn(device, owner.index);
-    return found(user, &device->facts, &ops, device, error);
+    return found(user, &device->facts, device->thread_safe ? &ops : &serial_ops, device, error);
 }
 
 static ferry_status discover(const ferry_settings *settings, ferry_found_fn found, void *user,

@@ -168,12 +168,12 @@ static bool is_own(opencl_device *device, cl_command_queue queue)
 static cl_int drain_foreign(cl_command_queue queue)
 {
     cl_event marker;
-    cl_int result = mark(queue, &marker);
-    if (result == CL_SUCCESS) {
-        result = await(marker);
-        (void)ferry_cl.ReleaseEvent(marker);
-    }
-    return result;
+    const cl_int marked = mark(queue, &marker), finished = ferry_cl.Finish(queue);
+    if (marked != CL_SUCCESS)
+        return marked;
+    const cl_int state = state_of(marker);
+    (void)ferry_cl.ReleaseEvent(marker);
+    return state < 0 ? state : finished;
 }
 
 static ferry_status finish(void *self, ferry_queue queue, ferry_error *error)
@@ -224,9 +224,8 @@ static ferry_status transfer(void *self, ferry_queue queue, ferry_span span, voi
                              size_t bytes, bool up, ferry_error *error)
 {
     const opencl_device *device = self;
-    cl_int result = is_out_of_order(queue)
-                        ? ferry_cl.EnqueueBarrierWithWaitList(queue, 0, NULL, NULL)
-                        : CL_SUCCESS;
+    /* The call blocks anyway, and not every driver honours a barrier. */
+    cl_int result = is_out_of_order(queue) ? ferry_cl.Finish(queue) : CL_SUCCESS;
     if (result == CL_SUCCESS)
         result = up ? ferry_cl.EnqueueWriteBuffer(queue, span.mem, CL_TRUE, span.offset, bytes,
                                                   host, 0, NULL, NULL)
