@@ -8,8 +8,8 @@ function(ferry_library_objects target)
     set(objects ${objects} $<TARGET_OBJECTS:${target}> PARENT_SCOPE)
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS api/*.c ops/*.c ops/*/*.c stream/*.c backends/cpu/*.c kernel/*.c
-     device/*.c io/*.c base/*.c)
+file(GLOB sources CONFIGURE_DEPENDS api/*.c ops/*.c ops/*/*.c stream/*.c backends/cpu/*.c
+     backends/common/*.c kernel/*.c device/*.c io/*.c base/*.c)
 list(FILTER sources EXCLUDE REGEX "_tmpl\\.c$")
 ferry_library_objects(ferry_core ${sources})
 

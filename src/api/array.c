@@ -1,0 +1,154 @@
+/* Arrays in memory and on devices, and what all arrays share. */
+#include <stdlib.h>
+
+#include "api/internal.h"
+#include "device/resident.h"
+
+ferry_status ferry_array_make(ferry_context *context, ferry_store *store,
+                              const ferry_layout *layout, ferry_array **array, ferry_error *error)
+{
+    ferry_array *made = malloc(sizeof *made);
+    if (!made) {
+        ferry_store_destroy(store);
+        return ferry_fail_memory(error);
+    }
+    *made = (ferry_array){ .context = context, .references = 1, .data = { store, *layout } };
+    *array = made;
+    return FERRY_OK;
+}
+
+void ferry_array_free(ferry_array *array)
+{
+    if (!array || --array->references)
+        return;
+    ferry_store_destroy(array->data.store);
+    free(array);
+}
+
+static ferry_status wrap_host(ferry_context *context, const void *data, bool writable,
+                              const ferry_layout *layout, ferry_array **array, ferry_error *error)
+{
+    static const char nothing[1];
+    ferry_layout own;
+    FERRY_TRY(ferry_layout_in(&own, layout, false, error));
+    const uint64_t bytes = ferry_layout_bytes(&own);
+    if (!data && bytes)
+        return ferry_fail(error, FERRY_E_ARGUMENT, "the array's data is NULL");
+    FERRY_TRY(ferry_array_make(context, NULL, &own, array, error));
+    ferry_memory_init(&(*array)->own_store, data ? data : nothing, bytes, writable);
+    (*array)->data.store = &(*array)->own_store;
+    return FERRY_OK;
+}
+
+ferry_status ferry_array_wrap(ferry_context *context, void *data, const ferry_layout *layout,
+                              ferry_array **array, ferry_error *error)
+{
+    FERRY_REQUIRE(context && array, error);
+    return wrap_host(context, data, true, layout, array, error);
+}
+
+ferry_status ferry_array_wrap_const(ferry_context *context, const void *data,
+                                    const ferry_layout *layout, ferry_array **array,
+                                    ferry_error *error)
+{
+    FERRY_REQUIRE(context && array, error);
+    return wrap_host(context, data, false, layout, array, error);
+}
+
+static ferry_status wrap_device(ferry_context *context, size_t backend, ferry_mem mem,
+                                ferry_queue queue, const ferry_layout *layout, ferry_array **array,
+                                ferry_error *error)
+{
+    ferry_device *device;
+    ferry_store *store;
+    FERRY_TRY(ferry_context_owner(context, backend, mem, queue, &device, error));
+    FERRY_TRY(ferry_resident_borrow(device, mem, ferry_layout_bytes(layout), &store, error));
+    const ferry_status status = ferry_resident_set_stream(store, queue, error);
+    if (status != FERRY_OK) {
+        ferry_store_destroy(store);
+        return status;
+    }
+    return ferry_array_make(context, store, layout, array, error);
+}
+
+ferry_status ferry_array_wrap_cuda(ferry_context *context, void *pointer, void *stream,
+                                   const ferry_layout *layout, ferry_array **array,
+                                   ferry_error *error)
+{
+    FERRY_REQUIRE(context && array, error);
+    ferry_layout own;
+    FERRY_TRY(ferry_layout_in(&own, layout, false, error));
+    /* An empty tensor has no pointer, and so no device. */
+    if (!pointer)
+        return wrap_host(context, NULL, true, &own, array, error);
+    if ((uintptr_t)pointer % ferry_dtype_size(own.dtype))
+        return ferry_fail(
+            error, FERRY_E_ARGUMENT,
+            "the device pointer %p is not aligned for %s; wrap it as uint8 to copy it", pointer,
+            ferry_dtype_name(own.dtype));
+    return wrap_device(context, FERRY_BACKEND_CUDA, pointer, stream, &own, array, error);
+}
+
+ferry_status ferry_array_wrap_opencl(ferry_context *context, void *mem, void *queue,
+                                     const ferry_layout *layout, ferry_array **array,
+                                     ferry_error *error)
+{
+    FERRY_REQUIRE(context && mem && queue && array, error);
+    ferry_layout own;
+    FERRY_TRY(ferry_layout_in(&own, layout, false, error));
+    return wrap_device(context, FERRY_BACKEND_OPENCL, mem, queue, &own, array, error);
+}
+
+ferry_status ferry_array_alloc(ferry_device *device, const ferry_layout *layout,
+                               ferry_array **array, ferry_error *error)
+{
+    FERRY_REQUIRE(device && array, error);
+    ferry_layout own;
+    ferry_store *store;
+    FERRY_TRY(ferry_layout_in(&own, layout, false, error));
+    if (device->ops)
+        FERRY_TRY(ferry_resident_alloc(device, ferry_layout_bytes(&own), &store, error));
+    else
+        FERRY_TRY(ferry_memory_alloc(ferry_layout_bytes(&own), &store, error));
+    return ferry_array_make(device->context, store, &own, array, error);
+}
+
+ferry_status ferry_array_get_layout(const ferry_array *array, ferry_layout *layout,
+                                    ferry_error *error)
+{
+    FERRY_REQUIRE(array, error);
+    FERRY_TRY(ferry_struct_check_out(layout, "ferry_layout", error));
+    ferry_struct_out(layout, &array->data.layout, sizeof array->data.layout);
+    return FERRY_OK;
+}
+
+ferry_status ferry_array_get_info(const ferry_array *array, ferry_array_info *info,
+                                  ferry_error *error)
+{
+    FERRY_REQUIRE(array, error);
+    FERRY_TRY(ferry_struct_check_out(info, "ferry_array_info", error));
+    const ferry_store *store = array->data.store;
+    ferry_array_info own = { .bytes = store->bytes,
+                             .format = array->format,
+                             .sequential = store->sequential };
+    if (store->memory) {
+        own.device = array->context->runtime.cpu;
+        own.segments = 1;
+        own.handle = store->memory;
+    } else if (store->device) {
+        const ferry_resident *resident = (const ferry_resident *)store;
+        own.device = store->device;
+        own.segments = resident->segment_count;
+        own.handle = own.segments == 1 ? resident->segments[0] : NULL;
+    }
+    ferry_struct_out(info, &own, sizeof own);
+    return FERRY_OK;
+}
+
+ferry_status ferry_array_set_stream(ferry_array *array, void *stream, ferry_error *error)
+{
+    FERRY_REQUIRE(array, error);
+    if (!array->data.store->device)
+        return ferry_fail(error, FERRY_E_ARGUMENT, "only an array on a device has a stream");
+    return ferry_resident_set_stream(array->data.store, stream, error);
+}

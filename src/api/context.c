@@ -1,0 +1,183 @@
+/* Contexts, and discovering their devices when first needed. */
+#include <stdlib.h>
+
+#include "api/internal.h"
+#include "base/system.h"
+
+static ferry_status found(void *user, const ferry_facts *facts, const ferry_device_ops *ops,
+                          void *self, ferry_error *error)
+{
+    ferry_roster *roster = user;
+    ferry_device *device;
+    FERRY_TRY(ferry_device_create(facts, ops, self, &device, error));
+    ferry_device **grown = realloc(roster->devices, (roster->count + 1) * sizeof(ferry_device *));
+    if (!grown) {
+        ferry_device_destroy(device);
+        return ferry_fail_memory(error);
+    }
+    device->backend = roster->backend;
+    device->context = roster->context;
+    roster->devices = grown;
+    grown[roster->count++] = device;
+    return FERRY_OK;
+}
+
+/* False if the lock was held at a fork: its holder is gone, in the middle of a driver call. */
+static bool lock_context(ferry_context *context)
+{
+    const unsigned generation = ferry_fork_generation(), holder = context->holder;
+    if (holder && holder != generation)
+        return false;
+    pthread_mutex_lock(&context->lock);
+    context->holder = generation;
+    return true;
+}
+
+static void unlock_context(ferry_context *context)
+{
+    context->holder = 0;
+    pthread_mutex_unlock(&context->lock);
+}
+
+static const ferry_roster forked = {
+    .why = { FERRY_E_DEVICE, "this process was forked while a driver was being loaded; start the "
+                             "child with exec, or use the cpu" },
+};
+
+const ferry_roster *ferry_context_roster(ferry_context *context, size_t backend)
+{
+    ferry_roster *roster = &context->rosters[backend];
+    if (roster->ready)
+        return roster;
+    if (!lock_context(context))
+        return &forked;
+    if (!roster->ready)
+        (void)roster->backend->discover(&context->runtime.settings, found, roster, &roster->why);
+    roster->ready = true;
+    unlock_context(context);
+    return roster;
+}
+
+static ferry_status attach(ferry_context *context, const ferry_device *twin,
+                           const ferry_owner *owner, ferry_device **device, ferry_error *error)
+{
+    ferry_roster *attached = &context->attached;
+    for (size_t i = 0; i < attached->count; i++) {
+        *device = attached->devices[i];
+        if ((*device)->foreign == owner->context && (*device)->twin == twin)
+            return FERRY_OK;
+    }
+    attached->backend = twin->backend;
+    FERRY_TRY(twin->backend->attach(&context->runtime.settings, owner, found, attached, error));
+    *device = attached->devices[attached->count - 1];
+    (*device)->foreign = owner->context;
+    (*device)->twin = twin;
+    return FERRY_OK;
+}
+
+ferry_status ferry_context_owner(ferry_context *context, size_t backend, ferry_mem mem,
+                                 ferry_queue queue, ferry_device **device, ferry_error *error)
+{
+    const ferry_roster *roster = ferry_context_roster(context, backend);
+    if (!roster->count)
+        return ferry_fail(error, roster->why.status, "%s", roster->why.message);
+    if (!ferry_device_alive(roster->devices[0]))
+        return ferry_device_open(roster->devices[0], error);
+    ferry_owner owner = { 0 };
+    FERRY_TRY(roster->backend->identify(mem, queue, &owner, error));
+    if (owner.index >= roster->count)
+        return ferry_fail(error, FERRY_E_NO_DEVICE, "the handle belongs to no usable %s device",
+                          roster->backend->name);
+    ferry_device *result = roster->devices[owner.index];
+    if (owner.context) {
+        if (!lock_context(context))
+            return ferry_fail(error, FERRY_E_DEVICE, "%s", forked.why.message);
+        const ferry_status status = attach(context, result, &owner, &result, error);
+        unlock_context(context);
+        FERRY_TRY(status);
+    }
+    *device = result;
+    return FERRY_OK;
+}
+
+ferry_status ferry_context_create(const ferry_context_options *options, ferry_context **context,
+                                  ferry_error *error)
+{
+    FERRY_REQUIRE(context, error);
+    ferry_context_options own;
+    FERRY_TRY(ferry_struct_in(&own, sizeof own, options, "ferry_context_options", error));
+    ferry_context *made = calloc(1, sizeof *made);
+    if (!made)
+        return ferry_fail_memory(error);
+    pthread_mutex_init(&made->lock, NULL);
+    made->attached.context = made;
+    for (size_t i = 0; i < FERRY_BACKENDS; i++) {
+        made->rosters[i].context = made;
+        made->rosters[i].backend = ferry_backend_at(i);
+    }
+    ferry_runtime *runtime = &made->runtime;
+    ferry_status status = ferry_settings_init(&runtime->settings, &own, error);
+    if (status == FERRY_OK)
+        status = ferry_isa_choose(runtime->settings.isa, &runtime->isa, error);
+    if (status == FERRY_OK)
+        status = ferry_device_find(made, "cpu", &runtime->cpu, error);
+    if (status != FERRY_OK) {
+        ferry_context_free(made);
+        return status;
+    }
+    *context = made;
+    return FERRY_OK;
+}
+
+static void clear_roster(ferry_roster *roster)
+{
+    for (size_t i = 0; i < roster->count; i++)
+        ferry_device_destroy(roster->devices[i]);
+    free(roster->devices);
+}
+
+void ferry_context_free(ferry_context *context)
+{
+    if (!context)
+        return;
+    ferry_pool_fini(&context->runtime.pool);
+    clear_roster(&context->attached);
+    for (size_t i = 0; i < FERRY_BACKENDS; i++)
+        clear_roster(&context->rosters[i]);
+    ferry_settings_fini(&context->runtime.settings);
+    free(context);
+}
+
+static void trim_roster(const ferry_roster *roster)
+{
+    for (size_t i = 0; i < roster->count; i++)
+        if (ferry_device_alive(roster->devices[i])) {
+            ferry_blocks_trim(roster->devices[i], FERRY_BLOCK_HOST, 0);
+            ferry_blocks_trim(roster->devices[i], FERRY_BLOCK_DEVICE, 0);
+        }
+}
+
+void ferry_context_trim(ferry_context *context)
+{
+    if (!context || !lock_context(context))
+        return;
+    trim_roster(&context->attached);
+    for (size_t i = 0; i < FERRY_BACKENDS; i++)
+        trim_roster(&context->rosters[i]);
+    unlock_context(context);
+}
+
+ferry_status ferry_backend_get_info(ferry_context *context, size_t index, ferry_backend_info *info,
+                                    ferry_error *error)
+{
+    FERRY_REQUIRE(context, error);
+    FERRY_TRY(ferry_struct_check_out(info, "ferry_backend_info", error));
+    if (index >= FERRY_BACKENDS)
+        return ferry_fail(error, FERRY_E_RANGE, "there is no back end number %zu", index);
+    const ferry_roster *roster = ferry_context_roster(context, index);
+    const ferry_backend_info own = { .name = ferry_backend_at(index)->name,
+                                     .unavailable = roster->count ? NULL : roster->why.message,
+                                     .device_count = roster->count };
+    ferry_struct_out(info, &own, sizeof own);
+    return FERRY_OK;
+}

@@ -1,0 +1,100 @@
+/* What the entry points share. */
+#ifndef FERRY_API_INTERNAL_H
+#define FERRY_API_INTERNAL_H
+
+#include "ferry/ferry.h"
+#include "io/store.h"
+#include "stream/request.h"
+
+#define FERRY_BACKENDS 3
+
+/* One back end's devices. They do not change once `ready` is set. */
+typedef struct ferry_roster {
+    ferry_context *context;
+    const ferry_backend *backend;
+    atomic_bool ready;
+    ferry_device **devices;
+    size_t count;
+    ferry_error why; /* if there are none */
+} ferry_roster;
+
+struct ferry_context {
+    ferry_runtime runtime;
+    pthread_mutex_t lock; /* for discovery and `attached` */
+    atomic_uint holder;   /* the fork generation that holds the lock, or 0 */
+    ferry_roster rosters[FERRY_BACKENDS];
+    ferry_roster attached; /* devices in the caller's own driver contexts */
+};
+
+struct ferry_array {
+    ferry_context *context;
+    atomic_uint references;
+    ferry_data data;
+    ferry_format format;
+    ferry_store own_store; /* for the caller's memory */
+};
+
+/* backends.c: the one list of back ends */
+enum {
+    FERRY_BACKEND_CPU,
+    FERRY_BACKEND_CUDA,
+    FERRY_BACKEND_OPENCL
+};
+const ferry_backend *ferry_backend_at(size_t index);
+
+/* context.c */
+const ferry_roster *ferry_context_roster(ferry_context *context, size_t backend);
+/* The device that the caller's own memory or queue belongs to. */
+ferry_status ferry_context_owner(ferry_context *context, size_t backend, ferry_mem mem,
+                                 ferry_queue queue, ferry_device **device, ferry_error *error);
+
+/* devices.c: fills the request's devices from the option. `home` is where the data is, or NULL. */
+ferry_status ferry_choose_devices(ferry_context *context, const char *list, ferry_device *home,
+                                  ferry_request *request, ferry_error *error);
+
+/* array.c: takes over `store`, even if it fails. */
+ferry_status ferry_array_make(ferry_context *context, ferry_store *store,
+                              const ferry_layout *layout, ferry_array **array, ferry_error *error);
+
+/* arguments.c: structs that start with their size */
+
+/* Copies the caller's struct, or zeros for NULL, into one of this release's size. */
+ferry_status ferry_struct_in(void *ours, size_t size, const void *theirs, const char *name,
+                             ferry_error *error);
+ferry_status ferry_struct_check_out(const void *theirs, const char *name, ferry_error *error);
+/* Fills as much of the caller's checked struct as both sides know, and zeros the rest. */
+void ferry_struct_out(void *theirs, const void *ours, size_t size);
+ferry_status ferry_layout_in(ferry_layout *ours, const ferry_layout *theirs, bool open_ended,
+                             ferry_error *error);
+ferry_status ferry_options_in(ferry_options *ours, const ferry_options *theirs, ferry_error *error);
+
+#define FERRY_REQUIRE(condition, error)                                         \
+    do {                                                                        \
+        if (!(condition))                                                       \
+            return ferry_fail(error, FERRY_E_ARGUMENT, "%s needs %s", __func__, \
+                              #condition " (no NULL)");                         \
+    } while (0)
+
+/* job.c */
+
+#define FERRY_CALL_ARRAYS 20
+
+/* The first member of a checked call. A call may be copied byte for byte. */
+typedef struct ferry_call {
+    ferry_status (*run)(struct ferry_call *call, ferry_error *error);
+    ferry_request request;
+    size_t array_count;
+    ferry_array *arrays[FERRY_CALL_ARRAYS];
+    bool written[FERRY_CALL_ARRAYS];
+} ferry_call;
+
+ferry_status ferry_call_init(ferry_call *call, ferry_context *context, const ferry_options *options,
+                             ferry_error *error);
+/* Notes that the job reads or writes the array, and checks that it may. */
+ferry_status ferry_call_use(ferry_call *call, ferry_array *array, bool written, ferry_error *error);
+/* Chooses the processors, once the arrays are known. */
+ferry_status ferry_call_place(ferry_call *call, ferry_error *error);
+/* Runs the call after its arrays' streams: now, or in the background on a copy of `size` bytes. */
+ferry_status ferry_call_submit(ferry_call *call, size_t size, ferry_error *error);
+
+#endif

@@ -1,0 +1,167 @@
+/* Running a checked call, now or in the background, in order with the caller's streams. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/internal.h"
+#include "base/system.h"
+#include "device/resident.h"
+
+struct ferry_job {
+    pthread_t thread;
+    unsigned generation;
+    atomic_bool cancel, ended;
+    ferry_status status;
+    ferry_error error;
+    ferry_fence fences[FERRY_CALL_ARRAYS];
+    max_align_t call[];
+};
+
+ferry_status ferry_call_init(ferry_call *call, ferry_context *context, const ferry_options *options,
+                             ferry_error *error)
+{
+    ferry_request *request = &call->request;
+    request->runtime = &context->runtime;
+    request->cancel = NULL;
+    request->host_taken = 0;
+    request->device_count = call->array_count = 0;
+    FERRY_TRY(ferry_options_in(&request->options, options, error));
+    if (request->options.report)
+        request->options.report->info = (ferry_report_info){ 0 };
+    return ferry_device_open(context->runtime.cpu, error);
+}
+
+ferry_status ferry_call_use(ferry_call *call, ferry_array *array, bool written, ferry_error *error)
+{
+    if (!array)
+        return ferry_fail(error, FERRY_E_ARGUMENT, "an array is NULL");
+    const ferry_store *store = array->data.store;
+    if (&array->context->runtime != call->request.runtime)
+        return ferry_fail(error, FERRY_E_ARGUMENT, "the arrays belong to different contexts");
+    if (written ? !store->writable : !store->readable)
+        return ferry_fail(error, FERRY_E_ARGUMENT, "%s is %s", store->name,
+                          written ? "read-only" : "write-only");
+    if (store->device)
+        FERRY_TRY(ferry_device_open(store->device, error));
+    call->written[call->array_count] = written;
+    call->arrays[call->array_count++] = array;
+    return FERRY_OK;
+}
+
+ferry_status ferry_call_place(ferry_call *call, ferry_error *error)
+{
+    ferry_device *home = NULL;
+    for (size_t i = 0; i < call->array_count && !home; i++)
+        if (!call->written[i])
+            home = call->arrays[i]->data.store->device;
+    return ferry_choose_devices(call->arrays[0]->context, call->request.options.device, home,
+                                &call->request, error);
+}
+
+/* The device array's store, if jobs on it must follow a stream. */
+static const ferry_resident *streamed(const ferry_call *call, size_t index)
+{
+    const ferry_resident *resident = (const ferry_resident *)call->arrays[index]->data.store;
+    return resident->store.device && resident->has_stream ? resident : NULL;
+}
+
+/* `fences` marks the streams at the time of an asynchronous call. */
+static ferry_status execute(ferry_call *call, const ferry_fence *fences, ferry_error *error)
+{
+    ferry_report *report = call->request.options.report;
+    const double start = report ? ferry_now() : 0;
+    ferry_status status = FERRY_OK;
+    for (size_t i = 0; i < call->array_count && status == FERRY_OK; i++) {
+        const ferry_device *device = call->arrays[i]->data.store->device;
+        if (fences && fences[i])
+            status = device->ops->fence_wait(device->self, fences[i], error);
+        else if (!fences && streamed(call, i))
+            status = device->ops->finish(device->self, streamed(call, i)->stream, error);
+    }
+    const uint64_t mode = ferry_float_mode_reset();
+    if (status == FERRY_OK)
+        status = call->run(call, error);
+    ferry_float_mode_restore(mode);
+    for (size_t i = 0; i < call->array_count && status != FERRY_OK; i++)
+        if (call->written[i])
+            call->arrays[i]->data.store->spoilt = true;
+    if (report)
+        report->info.seconds = ferry_now() - start;
+    return status;
+}
+
+static void release(ferry_job *job)
+{
+    const ferry_call *call = (ferry_call *)job->call;
+    for (size_t i = 0; i < call->array_count; i++) {
+        const ferry_device *device = call->arrays[i]->data.store->device;
+        if (job->fences[i])
+            device->ops->fence_destroy(device->self, job->fences[i]);
+        ferry_array_free(call->arrays[i]);
+    }
+}
+
+static void *job_main(void *argument)
+{
+    ferry_job *job = argument;
+    job->status = execute((ferry_call *)job->call, job->fences, &job->error);
+    release(job);
+    job->ended = true;
+    return NULL;
+}
+
+ferry_status ferry_call_submit(ferry_call *call, size_t size, ferry_error *error)
+{
+    ferry_job **handle = call->request.options.async;
+    if (!handle)
+        return execute(call, NULL, error);
+    ferry_job *job = calloc(1, sizeof *job + size);
+    if (!job)
+        return ferry_fail_memory(error);
+    call->request.cancel = &job->cancel;
+    memcpy(job->call, call, size);
+    job->generation = ferry_fork_generation();
+    ferry_status status = FERRY_OK;
+    for (size_t i = 0; i < call->array_count; i++) {
+        const ferry_device *device = call->arrays[i]->data.store->device;
+        call->arrays[i]->references++;
+        if (status == FERRY_OK && streamed(call, i))
+            status = device->ops->fence_record(device->self, streamed(call, i)->stream,
+                                               &job->fences[i], error);
+    }
+    if (status == FERRY_OK && !ferry_thread_start(&job->thread, job_main, job))
+        status = ferry_fail(error, FERRY_E_MEMORY,
+                            "cannot start a thread for the job; wait for other jobs first");
+    if (status != FERRY_OK) {
+        release(job);
+        free(job);
+        return status;
+    }
+    *handle = job;
+    return FERRY_OK;
+}
+
+bool ferry_job_poll(const ferry_job *job)
+{
+    return !job || job->ended || job->generation != ferry_fork_generation();
+}
+
+void ferry_job_cancel(ferry_job *job)
+{
+    if (job)
+        job->cancel = true;
+}
+
+ferry_status ferry_job_wait(ferry_job *job, ferry_error *error)
+{
+    FERRY_REQUIRE(job, error);
+    if (job->generation == ferry_fork_generation())
+        pthread_join(job->thread, NULL);
+    else if (!job->ended)
+        job->status = ferry_fail(&job->error, FERRY_E_CANCELLED,
+                                 "the job belongs to the process that this one was forked from");
+    const ferry_status status = job->status;
+    if (status != FERRY_OK)
+        ferry_error_set(error, status, "%s", job->error.message);
+    free(job);
+    return status;
+}

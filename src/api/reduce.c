@@ -1,0 +1,221 @@
+/* Checking the arguments of reductions. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/internal.h"
+#include "ops/reduce/reduce.h"
+
+typedef struct range_call {
+    ferry_call call;
+    uint32_t stats;
+    uint64_t first, count;
+    ferry_stats *result;
+    ferry_partial *partial;
+} range_call;
+
+typedef struct axes_call {
+    ferry_call call;
+    ferry_axes_job job;
+} axes_call;
+
+static ferry_status check_input(const ferry_array *array, uint32_t stats, ferry_error *error)
+{
+    if (!array)
+        return ferry_fail(error, FERRY_E_ARGUMENT, "the array is NULL");
+    if (!(stats & FERRY_ALL_STATS) || stats & ~(uint32_t)(FERRY_ALL_STATS | FERRY_SKIP_NAN))
+        return ferry_fail(error, FERRY_E_ARGUMENT, "%#x is not a set of statistics", stats);
+    if (array->data.layout.dtype == FERRY_INT128)
+        return ferry_fail(error, FERRY_E_UNSUPPORTED, "int128 arrays cannot be reduced");
+    return FERRY_OK;
+}
+
+static ferry_status start_call(ferry_call *call, ferry_array *array, uint32_t stats,
+                               const ferry_options *options, ferry_error *error)
+{
+    FERRY_TRY(check_input(array, stats, error));
+    FERRY_TRY(ferry_call_init(call, array->context, options, error));
+    FERRY_TRY(ferry_call_use(call, array, false, error));
+    return ferry_call_place(call, error);
+}
+
+ferry_status ferry_partial_finish(const ferry_partial *partial, ferry_stats *result,
+                                  ferry_error *error)
+{
+    FERRY_REQUIRE(partial, error);
+    FERRY_TRY(ferry_struct_check_out(result, "ferry_stats", error));
+    ferry_stats own = { 0 };
+    ferry_partial_stats(partial, &own);
+    ferry_struct_out(result, &own, sizeof own);
+    return FERRY_OK;
+}
+
+static ferry_status run_whole(ferry_call *call, ferry_error *error)
+{
+    const range_call *range = (range_call *)call;
+    const ferry_data *input = &call->arrays[0]->data;
+    ferry_partial partial;
+    ferry_partial_init(&partial, input->layout.dtype, range->stats, 0);
+    FERRY_TRY(ferry_reduce_range(&call->request, input, 0, ferry_layout_count(&input->layout),
+                                 false, &partial, error));
+    return ferry_partial_finish(&partial, range->result, error);
+}
+
+ferry_status ferry_reduce(ferry_array *array, uint32_t stats, ferry_stats *result,
+                          const ferry_options *options, ferry_error *error)
+{
+    range_call range;
+    FERRY_TRY(ferry_struct_check_out(result, "ferry_stats", error));
+    FERRY_TRY(start_call(&range.call, array, stats, options, error));
+    range.call.run = run_whole;
+    range.stats = stats;
+    range.result = result;
+    return ferry_call_submit(&range.call, sizeof range, error);
+}
+
+static ferry_status run_partial(ferry_call *call, ferry_error *error)
+{
+    const range_call *range = (range_call *)call;
+    return ferry_reduce_range(&call->request, &call->arrays[0]->data, range->first, range->count,
+                              true, range->partial, error);
+}
+
+ferry_status ferry_reduce_partial(ferry_array *array, uint32_t stats, uint64_t first,
+                                  uint64_t count, uint64_t position, ferry_partial **partial,
+                                  const ferry_options *options, ferry_error *error)
+{
+    FERRY_REQUIRE(partial, error);
+    range_call range;
+    FERRY_TRY(start_call(&range.call, array, stats, options, error));
+    const uint64_t total = ferry_layout_count(&array->data.layout);
+    if (total == FERRY_UNKNOWN || (array->data.store->sequential && count != total))
+        return ferry_fail(error, FERRY_E_UNSUPPORTED,
+                          "a partial of a pipe must take all of it, and know its full shape");
+    if (first > total || count > total - first || (position | (position + count)) >> 62)
+        return ferry_fail(error, FERRY_E_RANGE,
+                          "%" PRIu64 " elements from %" PRIu64 " (position %" PRIu64
+                          ") do not fit in an array of %" PRIu64,
+                          count, first, position, total);
+    if (position % FERRY_TILE)
+        return ferry_fail(error, FERRY_E_ARGUMENT,
+                          "a partial must start at a multiple of %d, not at %" PRIu64, FERRY_TILE,
+                          position);
+    range.call.run = run_partial;
+    range.first = first;
+    range.count = count;
+    range.partial = malloc(sizeof *range.partial);
+    if (!range.partial)
+        return ferry_fail_memory(error);
+    ferry_partial_init(range.partial, array->data.layout.dtype, stats, position);
+    const ferry_status status = ferry_call_submit(&range.call, sizeof range, error);
+    if (status == FERRY_OK)
+        *partial = range.partial;
+    else
+        free(range.partial);
+    return status;
+}
+
+static ferry_status axes_mask(const ferry_layout *layout, const int *axes, size_t count,
+                              uint32_t *mask, ferry_error *error)
+{
+    if (!axes && count)
+        return ferry_fail(error, FERRY_E_ARGUMENT, "the list of axes is NULL");
+    const int rank = (int)layout->rank;
+    *mask = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (axes[i] < -rank || axes[i] >= rank)
+            return ferry_fail(error, FERRY_E_RANGE,
+                              "there is no axis %d: the shape %s has %d, counted from 0; check "
+                              "--axis",
+                              axes[i], ferry_shape_phrase(layout).text, rank);
+        const uint32_t bit = UINT32_C(1) << (axes[i] < 0 ? axes[i] + rank : axes[i]);
+        if (*mask & bit)
+            return ferry_fail(error, FERRY_E_ARGUMENT, "axis %d is named twice; check --axis",
+                              axes[i]);
+        *mask |= bit;
+    }
+    return FERRY_OK;
+}
+
+static ferry_status output_layout(const ferry_data *input, ferry_stat stat, uint32_t mask,
+                                  ferry_layout *layout, ferry_error *error)
+{
+    if (!ferry_stat_name(stat))
+        return ferry_fail(error, FERRY_E_ARGUMENT, "%#x is not one statistic", (unsigned)stat);
+    *layout = (ferry_layout){ .struct_size = sizeof *layout,
+                              .dtype = ferry_stat_dtype(stat, input->layout.dtype),
+                              .flags = input->layout.flags & FERRY_FORTRAN_ORDER };
+    for (size_t axis = 0; axis < input->layout.rank; axis++)
+        if (!(mask >> axis & 1))
+            layout->shape[layout->rank++] = input->layout.shape[axis];
+    if (ferry_layout_count(layout) == FERRY_UNKNOWN)
+        return ferry_fail(error, FERRY_E_UNSUPPORTED,
+                          "%s is a pipe, so the length of an axis that is kept must be known; give "
+                          "the full --shape",
+                          input->store->name);
+    return FERRY_OK;
+}
+
+ferry_status ferry_reduce_layout(const ferry_array *array, ferry_stat stat, const int *axes,
+                                 size_t axis_count, ferry_layout *layout, ferry_error *error)
+{
+    uint32_t mask;
+    ferry_layout own;
+    FERRY_TRY(check_input(array, stat, error));
+    FERRY_TRY(ferry_struct_check_out(layout, "ferry_layout", error));
+    FERRY_TRY(axes_mask(&array->data.layout, axes, axis_count, &mask, error));
+    FERRY_TRY(output_layout(&array->data, stat, mask, &own, error));
+    ferry_struct_out(layout, &own, sizeof own);
+    return FERRY_OK;
+}
+
+static ferry_status add_output(axes_call *call, ferry_stat_output output, ferry_error *error)
+{
+    ferry_axes_job *job = &call->job;
+    ferry_layout want;
+    FERRY_TRY(output_layout(&job->input, output.stat, job->axes, &want, error));
+    const char *name = ferry_stat_name(output.stat);
+    if (job->stats & output.stat)
+        return ferry_fail(error, FERRY_E_ARGUMENT, "%s has two outputs", name);
+    for (size_t i = 0; i < call->call.array_count; i++)
+        if (call->call.arrays[i] == output.array)
+            return ferry_fail(error, FERRY_E_ARGUMENT, "%s needs an array of its own", name);
+    FERRY_TRY(ferry_call_use(&call->call, output.array, true, error));
+    const ferry_layout *have = &output.array->data.layout;
+    if (have->rank != want.rank || memcmp(have->shape, want.shape, sizeof want.shape) != 0 ||
+        !ferry_stat_accepts(output.stat, job->input.layout.dtype, have->dtype))
+        return ferry_fail(error, FERRY_E_ARGUMENT,
+                          "the output for %s is %s of shape %s, but must be %s of shape %s", name,
+                          ferry_dtype_name(have->dtype), ferry_shape_phrase(have).text,
+                          ferry_dtype_name(want.dtype), ferry_shape_phrase(&want).text);
+    job->stats |= output.stat;
+    job->outputs[job->output_count].stat = output.stat;
+    job->outputs[job->output_count++].data = output.array->data;
+    return FERRY_OK;
+}
+
+static ferry_status run_axes(ferry_call *call, ferry_error *error)
+{
+    return ferry_reduce_along(&call->request, &((axes_call *)call)->job, error);
+}
+
+ferry_status ferry_reduce_axes(ferry_array *array, const int *axes, size_t axis_count,
+                               uint32_t flags, const ferry_stat_output *outputs,
+                               size_t output_count, const ferry_options *options,
+                               ferry_error *error)
+{
+    if (!outputs || !output_count)
+        return ferry_fail(error, FERRY_E_ARGUMENT, "an axis reduction needs an output");
+    if (flags & ~(uint32_t)FERRY_SKIP_NAN)
+        return ferry_fail(error, FERRY_E_ARGUMENT, "the flags must be 0 or FERRY_SKIP_NAN");
+    axes_call call;
+    FERRY_TRY(start_call(&call.call, array, outputs[0].stat, options, error));
+    call.call.run = run_axes;
+    call.job.input = array->data;
+    call.job.stats = flags;
+    call.job.output_count = 0;
+    FERRY_TRY(axes_mask(&array->data.layout, axes, axis_count, &call.job.axes, error));
+    for (size_t i = 0; i < output_count; i++)
+        FERRY_TRY(add_output(&call, outputs[i], error));
+    return ferry_call_submit(&call.call, sizeof call, error);
+}

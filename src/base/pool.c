@@ -1,0 +1,216 @@
+#include "base/pool.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "base/system.h"
+
+#define MAX_THREADS 1024
+/* Long enough to bridge the gap between two calls in a loop; short enough to cost nothing idle. */
+#define SPIN_SECONDS 100e-6
+
+typedef struct batch {
+    struct batch *next;
+    ferry_pool_fn run;
+    void *argument;
+    unsigned count, taken;
+    atomic_uint running; /* calls on workers */
+} batch;
+
+typedef struct ferry_crew {
+    pthread_mutex_t lock;
+    pthread_cond_t work, finished;
+    batch *batches;   /* those with calls left to take, oldest first */
+    atomic_uint open; /* the number of those calls */
+    unsigned awake;   /* idle workers that will look for work without another signal */
+    unsigned asleep, wakeups;
+    unsigned threads, limit, generation;
+    bool stopping;
+    pthread_t thread[MAX_THREADS];
+} ferry_crew;
+
+static void relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+void ferry_lock(pthread_mutex_t *mutex)
+{
+    for (unsigned attempt = 0; attempt < 64; attempt++) {
+        if (pthread_mutex_trylock(mutex) == 0)
+            return;
+        for (unsigned i = 0; i < 4; i++)
+            relax();
+    }
+    pthread_mutex_lock(mutex);
+}
+
+bool ferry_thread_start(pthread_t *thread, void *(*main)(void *), void *argument)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    sigdelset(&all, SIGSEGV);
+    sigdelset(&all, SIGBUS);
+    sigdelset(&all, SIGFPE);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const bool started = pthread_create(thread, NULL, main, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
+static void spin_until(const atomic_uint *value, bool zero)
+{
+    const double deadline = ferry_now() + SPIN_SECONDS;
+    while ((atomic_load(value) == 0) != zero && ferry_now() < deadline)
+        for (unsigned i = 0; i < 4; i++)
+            relax();
+}
+
+static void *work(void *argument);
+
+/* Waking a thread costs the waker microseconds, so each wakes a few and those wake the rest. */
+static void recruit(ferry_crew *crew)
+{
+    for (unsigned i = 0; i < 3 && crew->open > crew->awake; i++) {
+        if (crew->asleep) {
+            crew->asleep--;
+            crew->wakeups++;
+            pthread_cond_signal(&crew->work);
+        } else if (crew->threads < crew->limit &&
+                   ferry_thread_start(&crew->thread[crew->threads], work, crew)) {
+            crew->threads++;
+        } else {
+            return;
+        }
+        crew->awake++;
+    }
+}
+
+static unsigned take(ferry_crew *crew, batch *from)
+{
+    const unsigned index = from->taken++;
+    crew->open--;
+    if (from->taken == from->count) {
+        batch **link = &crew->batches;
+        while (*link && *link != from)
+            link = &(*link)->next;
+        *link = from->next;
+    }
+    return index;
+}
+
+static void idle(ferry_crew *crew)
+{
+    pthread_mutex_unlock(&crew->lock);
+    spin_until(&crew->open, false);
+    ferry_lock(&crew->lock);
+    if (crew->batches)
+        return;
+    crew->awake--;
+    crew->asleep++;
+    while (!crew->wakeups && !crew->stopping)
+        pthread_cond_wait(&crew->work, &crew->lock);
+    crew->wakeups -= crew->wakeups != 0;
+}
+
+static void *work(void *argument)
+{
+    ferry_crew *crew = argument;
+    pthread_setname_np(pthread_self(), "ferry");
+    ferry_lock(&crew->lock);
+    while (!crew->stopping) {
+        batch *mine = crew->batches;
+        if (!mine) {
+            idle(crew);
+            continue;
+        }
+        const unsigned index = take(crew, mine);
+        mine->running++;
+        crew->awake--;
+        recruit(crew);
+        pthread_mutex_unlock(&crew->lock);
+        mine->run(mine->argument, index);
+        ferry_lock(&crew->lock);
+        crew->awake++;
+        if (--mine->running == 0)
+            pthread_cond_broadcast(&crew->finished);
+    }
+    pthread_mutex_unlock(&crew->lock);
+    return NULL;
+}
+
+/* A forked child has none of the threads, and their lock may be held: it abandons that crew. */
+static ferry_crew *current_crew(ferry_pool *pool)
+{
+    const unsigned generation = ferry_fork_generation();
+    ferry_crew *crew = pool->crew;
+    if (crew && crew->generation == generation)
+        return crew;
+    ferry_crew *fresh = calloc(1, sizeof *fresh);
+    if (!fresh)
+        return NULL;
+    pthread_mutex_init(&fresh->lock, NULL);
+    pthread_cond_init(&fresh->work, NULL);
+    pthread_cond_init(&fresh->finished, NULL);
+    fresh->generation = generation;
+    if (atomic_compare_exchange_strong(&pool->crew, &crew, fresh))
+        return fresh;
+    free(fresh);
+    return crew;
+}
+
+void ferry_pool_run(ferry_pool *pool, unsigned count, ferry_pool_fn run, void *argument)
+{
+    ferry_crew *crew = count > 1 ? current_crew(pool) : NULL;
+    if (!crew) {
+        for (unsigned index = 0; index < count; index++)
+            run(argument, index);
+        return;
+    }
+    batch mine = { .run = run, .argument = argument, .count = count, .taken = 1 };
+    ferry_lock(&crew->lock);
+    batch **last = &crew->batches;
+    while (*last)
+        last = &(*last)->next;
+    *last = &mine;
+    crew->open += count - 1;
+    if (crew->limit < count - 1)
+        crew->limit = count - 1 < MAX_THREADS ? count - 1 : MAX_THREADS;
+    recruit(crew);
+    for (unsigned index = 0;; index = take(crew, &mine)) {
+        pthread_mutex_unlock(&crew->lock);
+        run(argument, index);
+        ferry_lock(&crew->lock);
+        if (mine.taken == count)
+            break;
+    }
+    pthread_mutex_unlock(&crew->lock);
+    spin_until(&mine.running, true);
+    ferry_lock(&crew->lock);
+    while (mine.running)
+        pthread_cond_wait(&crew->finished, &crew->lock);
+    pthread_mutex_unlock(&crew->lock);
+}
+
+void ferry_pool_fini(ferry_pool *pool)
+{
+    ferry_crew *crew = pool->crew;
+    if (crew && crew->generation == ferry_fork_generation()) {
+        pthread_mutex_lock(&crew->lock);
+        crew->stopping = true;
+        pthread_cond_broadcast(&crew->work);
+        pthread_mutex_unlock(&crew->lock);
+        for (unsigned i = 0; i < crew->threads; i++)
+            pthread_join(crew->thread[i], NULL);
+        pthread_cond_destroy(&crew->work);
+        pthread_cond_destroy(&crew->finished);
+        pthread_mutex_destroy(&crew->lock);
+    }
+    free(crew);
+    pool->crew = NULL;
+}

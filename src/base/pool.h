@@ -1,0 +1,27 @@
+/* Worker threads, started on demand and shared by every job of a context. */
+#ifndef FERRY_BASE_POOL_H
+#define FERRY_BASE_POOL_H
+
+#include <pthread.h>
+#include <stdbool.h>
+
+/* Starts as all zeros. */
+typedef struct ferry_pool {
+    struct ferry_crew *_Atomic crew;
+} ferry_pool;
+
+typedef void (*ferry_pool_fn)(void *argument, unsigned index);
+
+/* Calls `run` once for each index below `count`, and returns when all calls have. The caller takes
+ * index 0, and then any that no worker has started. So it never waits for a thread to wake, and it
+ * cannot fail; but no call may depend on another one running at the same time. */
+void ferry_pool_run(ferry_pool *pool, unsigned count, ferry_pool_fn run, void *argument);
+void ferry_pool_fini(ferry_pool *pool);
+
+/* Starts a thread with every signal blocked: signals belong to the application's threads. */
+bool ferry_thread_start(pthread_t *thread, void *(*main)(void *), void *argument);
+
+/* pthread_mutex_lock for short critical sections, where sleeping costs more than waiting. */
+void ferry_lock(pthread_mutex_t *mutex);
+
+#endif

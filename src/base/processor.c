@@ -1,0 +1,117 @@
+#include "base/processor.h"
+
+#include <string.h>
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+#include "base/error.h"
+
+const char *ferry_isa_name(ferry_isa isa)
+{
+    static const char *const names[FERRY_ISA_COUNT] = { "baseline", "avx2", "avx512" };
+    return names[isa];
+}
+
+static ferry_isa widest_isa(void)
+{
+#if defined(__x86_64__)
+    __builtin_cpu_init();
+    /* Every processor with AVX2 and FMA also has F16C. */
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+        return FERRY_ISA_BASELINE;
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+        return FERRY_ISA_AVX512;
+    return FERRY_ISA_AVX2;
+#else
+    return FERRY_ISA_BASELINE;
+#endif
+}
+
+ferry_status ferry_isa_choose(const char *name, ferry_isa *isa, ferry_error *error)
+{
+    const ferry_isa widest = widest_isa();
+    *isa = widest;
+    if (!name)
+        return FERRY_OK;
+    for (*isa = FERRY_ISA_BASELINE; *isa < FERRY_ISA_COUNT; ++*isa) {
+        if (strcmp(name, ferry_isa_name(*isa)) != 0)
+            continue;
+        if (*isa <= widest)
+            return FERRY_OK;
+        return ferry_fail(error, FERRY_E_UNSUPPORTED,
+                          "this CPU lacks %s; its widest vector set is %s (see --isa, FERRY_ISA)",
+                          name, ferry_isa_name(widest));
+    }
+    return ferry_fail(error, FERRY_E_ARGUMENT,
+                      "unknown vector set '%s'; use baseline, avx2 or avx512 (--isa, FERRY_ISA)",
+                      name);
+}
+
+#if defined(__x86_64__)
+
+uint64_t ferry_float_mode_reset(void)
+{
+    const unsigned standard = 0x1f80, flags = 0x3f, mode = _mm_getcsr();
+    if ((mode & ~flags) != standard)
+        _mm_setcsr(standard);
+    return mode;
+}
+
+void ferry_float_mode_restore(uint64_t mode)
+{
+    if (_mm_getcsr() != mode)
+        _mm_setcsr((unsigned)mode);
+}
+
+__attribute__((target("avx2"))) static void stream_lines(char *to, const char *from, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += 64) {
+        __builtin_prefetch(from + at + 2048, 0, 2);
+        const __m256i low = _mm256_loadu_si256((const __m256i *)(from + at));
+        const __m256i high = _mm256_loadu_si256((const __m256i *)(from + at + 32));
+        _mm256_stream_si256((__m256i *)(to + at), low);
+        _mm256_stream_si256((__m256i *)(to + at + 32), high);
+    }
+    _mm_sfence();
+}
+
+void ferry_copy_uncached(void *to, const void *from, size_t bytes)
+{
+    if (bytes < 4096 || !__builtin_cpu_supports("avx2")) {
+        memcpy(to, from, bytes);
+        return;
+    }
+    const size_t head = -(uintptr_t)to % 64, body = (bytes - head) / 64 * 64;
+    memcpy(to, from, head);
+    stream_lines((char *)to + head, (const char *)from + head, body);
+    memcpy((char *)to + head + body, (const char *)from + head + body, bytes - head - body);
+}
+
+#else
+
+uint64_t ferry_float_mode_reset(void)
+{
+    uint64_t mode = 0;
+#if defined(__aarch64__)
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+#endif
+    ferry_float_mode_restore(0);
+    return mode;
+}
+
+void ferry_float_mode_restore(uint64_t mode)
+{
+#if defined(__aarch64__)
+    __asm__ volatile("msr fpcr, %0" : : "r"(mode));
+#endif
+    (void)mode;
+}
+
+void ferry_copy_uncached(void *to, const void *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+}
+
+#endif

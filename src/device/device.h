@@ -1,0 +1,96 @@
+/* A device, and what is kept warm for it between jobs: memory, queues and programs. */
+#ifndef FERRY_DEVICE_DEVICE_H
+#define FERRY_DEVICE_DEVICE_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "device/backend.h"
+
+typedef enum ferry_block_kind {
+    FERRY_BLOCK_HOST, /* pinned for its device; ordinary memory on the CPU */
+    FERRY_BLOCK_DEVICE
+} ferry_block_kind;
+
+/* A working buffer. */
+typedef struct ferry_block {
+    struct ferry_block *next;
+    ferry_device *device;
+    ferry_block_kind kind;
+    uint64_t bytes;
+    char *host;
+    ferry_mem mem; /* for a host block, the back end's handle of the pinning */
+} ferry_block;
+
+#define FERRY_CHANNEL_FENCES 4
+
+/* A queue, with fences to mark places in it. One thread at a time uses it. */
+typedef struct ferry_channel {
+    struct ferry_channel *next;
+    ferry_queue queue;
+    ferry_fence fences[FERRY_CHANNEL_FENCES];
+} ferry_channel;
+
+struct ferry_device {
+    ferry_facts facts;
+    const ferry_device_ops *ops; /* NULL for the host's own processor */
+    void *self;
+    const ferry_backend *backend;
+    ferry_context *context;
+    void *foreign;            /* the caller's driver context that it works in, if any */
+    const ferry_device *twin; /* then, the discovered device that it stands for */
+
+    atomic_uint generation; /* of the process whose locks and driver state these are */
+    atomic_bool opened;
+    pthread_mutex_t slow_lock; /* held while starting or compiling */
+    pthread_mutex_t lock;      /* guards the rest */
+    ferry_block *idle, *pinned;
+    uint64_t idle_bytes[2];
+    ferry_channel *channels;
+    struct ferry_program *programs;
+    char *copy_only;
+};
+
+ferry_status ferry_device_create(const ferry_facts *facts, const ferry_device_ops *ops, void *self,
+                                 ferry_device **device, ferry_error *error);
+void ferry_device_destroy(ferry_device *device);
+
+/* False in a child that was forked after the device's driver was loaded. */
+bool ferry_device_alive(ferry_device *device);
+
+/* Starts the device if need be. Must succeed before the calls below. */
+ferry_status ferry_device_open(ferry_device *device, ferry_error *error);
+
+/* Why the device cannot run kernels, or NULL. */
+const char *ferry_device_copy_only(ferry_device *device);
+
+/* Whether two devices are the same silicon: one GPU under two drivers, or the CPU under OpenCL. */
+bool ferry_device_same(const ferry_device *a, const ferry_device *b);
+
+/* Give a channel back only once its queue is idle. */
+ferry_status ferry_channel_take(ferry_device *device, ferry_channel **channel, ferry_error *error);
+void ferry_channel_give(ferry_device *device, ferry_channel *channel, bool healthy);
+
+/* The program whose source is `parts` joined, built on first use. The list ends with NULL, and its
+ * first part alone must tell programs apart. */
+ferry_status ferry_device_program(ferry_device *device, const char *const *parts, void **program,
+                                  ferry_error *error);
+
+/* Sizes come in classes, so that blocks can be reused. This is the class that holds `bytes`. */
+uint64_t ferry_block_size(uint64_t bytes);
+
+/* A block of that class, or an idle one of up to `tolerated` bytes. */
+ferry_status ferry_block_take(ferry_device *device, ferry_block_kind kind, uint64_t bytes,
+                              uint64_t tolerated, ferry_block **block, ferry_error *error);
+void ferry_block_give(ferry_block *block);
+
+/* Frees idle blocks of a kind until at most `keep` bytes remain. True if it freed any. */
+bool ferry_blocks_trim(ferry_device *device, ferry_block_kind kind, uint64_t keep);
+
+/* The caller's own pinned memory. */
+ferry_status ferry_device_pin(ferry_device *device, size_t bytes, void **memory,
+                              ferry_error *error);
+void ferry_device_unpin(ferry_device *device, const void *memory);
+bool ferry_device_is_pinned(ferry_device *device, const void *memory, size_t bytes);
+
+#endif

@@ -1,0 +1,32 @@
+/* Stores in a device's memory. */
+#ifndef FERRY_DEVICE_RESIDENT_H
+#define FERRY_DEVICE_RESIDENT_H
+
+#include "device/device.h"
+#include "io/store.h"
+
+/* What a store with a `device` is. */
+typedef struct ferry_resident {
+    ferry_store store;
+    bool borrowed;   /* the memory is the caller's */
+    bool has_stream; /* jobs run after the work on `stream` */
+    ferry_queue stream;
+    uint64_t segment_bytes; /* of each but the last; a power of two if there are several */
+    size_t segment_count;
+    ferry_mem segments[];
+} ferry_resident;
+
+ferry_status ferry_resident_alloc(ferry_device *device, uint64_t bytes, ferry_store **store,
+                                  ferry_error *error);
+ferry_status ferry_resident_borrow(ferry_device *device, ferry_mem mem, uint64_t bytes,
+                                   ferry_store **store, ferry_error *error);
+ferry_status ferry_resident_set_stream(ferry_store *store, ferry_queue stream, ferry_error *error);
+
+/* Where the byte at `offset` is. `room` gets the bytes from there to the end of its segment. */
+ferry_span ferry_resident_span(const ferry_store *store, uint64_t offset, uint64_t *room);
+
+/* The driver's own copy, complete on return. With `ordered`, it follows the store's stream. */
+ferry_status ferry_resident_transfer(ferry_store *store, uint64_t offset, void *host, size_t bytes,
+                                     bool up, bool ordered, ferry_error *error);
+
+#endif

@@ -1,0 +1,56 @@
+/* Stores behind a file descriptor. */
+#ifndef FERRY_IO_FILE_H
+#define FERRY_IO_FILE_H
+
+#include "io/store.h"
+
+/* Part of a seekable file. */
+typedef struct ferry_file {
+    ferry_store store;
+    int fd;
+    uint64_t start;
+} ferry_file;
+
+/* Describes a range of `fd` in a store that the caller holds, along with `fd` and `name`. */
+void ferry_file_init(ferry_file *file, int fd, const char *name, uint64_t start, uint64_t bytes);
+
+/* The operations of such a store, for stores that build on it. */
+ferry_status ferry_file_read(ferry_store *store, uint64_t offset, void *to, size_t bytes,
+                             ferry_error *error);
+ferry_status ferry_file_write(ferry_store *store, uint64_t offset, const void *from, size_t bytes,
+                              ferry_error *error);
+
+/* Writes everything at `position`, or at the current one for FERRY_UNKNOWN. A closed pipe or a
+ * file size limit raises no signal. */
+ferry_status ferry_fd_write(int fd, const char *name, uint64_t position, const void *from,
+                            size_t bytes, ferry_error *error);
+
+/* Sets `size` to the length of a regular file or block device, and to FERRY_UNKNOWN otherwise. */
+ferry_status ferry_fd_size(int fd, const char *name, uint64_t *size, ferry_error *error);
+
+/* Readable stores. They take over `fd` on success, and copy `name`. */
+ferry_status ferry_file_source(int fd, const char *name, uint64_t start, uint64_t bytes,
+                               ferry_store **store, ferry_error *error);
+
+#define FERRY_PIPE_PREFIX 64
+
+typedef struct ferry_pipe_facts {
+    uint64_t bytes;     /* or FERRY_UNKNOWN */
+    uint64_t unit;      /* what an unknown length must be a multiple of */
+    const char *prefix; /* bytes already taken from the pipe */
+    size_t prefix_bytes;
+} ferry_pipe_facts;
+
+ferry_status ferry_pipe_source(int fd, const char *name, const ferry_pipe_facts *facts,
+                               ferry_store **store, ferry_error *error);
+
+/* Reads what is there, waiting at most `milliseconds` (-1: for ever). */
+ferry_status ferry_pipe_read(int fd, const char *name, void *to, size_t bytes, int milliseconds,
+                             size_t *got, bool *ended, ferry_error *error);
+
+/* Words the failure for data of the wrong length, in a file or a pipe. `found` may be
+ * FERRY_UNKNOWN for "more"; `expected` for "any multiple of `unit`". */
+ferry_status ferry_fail_length(const char *name, uint64_t found, uint64_t expected, uint64_t unit,
+                               ferry_error *error);
+
+#endif

@@ -1,0 +1,174 @@
+/* Recognising an input and reading its header. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/arith.h"
+#include "io/file.h"
+#include "io/npy.h"
+#include "io/open.h"
+
+/* Reads the start of a file or a pipe alike. */
+typedef struct reader {
+    int fd;
+    const char *name;
+    uint64_t position, size; /* `size` is FERRY_UNKNOWN for a pipe */
+    char first[FERRY_NPY_PREAMBLE];
+    size_t first_bytes;
+} reader;
+
+static ferry_status take(reader *r, void *to, size_t bytes, size_t *got, ferry_error *error)
+{
+    *got = 0;
+    if (r->size != FERRY_UNKNOWN) {
+        ferry_file file;
+        ferry_file_init(&file, r->fd, r->name, 0, r->size);
+        *got = ferry_min(bytes, r->size - r->position);
+        FERRY_TRY(ferry_file_read(&file.store, r->position, to, *got, error));
+    }
+    for (bool ended = r->size != FERRY_UNKNOWN; !ended && *got < bytes;) {
+        size_t more;
+        FERRY_TRY(ferry_pipe_read(r->fd, r->name, (char *)to + *got, bytes - *got, -1, &more,
+                                  &ended, error));
+        *got += more;
+    }
+    r->position += *got;
+    return FERRY_OK;
+}
+
+static ferry_status skip(reader *r, uint64_t offset, ferry_error *error)
+{
+    uint64_t skipped = 0;
+    if (r->size != FERRY_UNKNOWN) {
+        skipped = ferry_min(offset, r->size - r->position);
+        r->position += skipped;
+    }
+    for (size_t got = 1; got && skipped < offset; skipped += got) {
+        char ignored[16384];
+        FERRY_TRY(take(r, ignored, ferry_min(sizeof ignored, offset - skipped), &got, error));
+    }
+    if (skipped < offset)
+        return ferry_fail(error, FERRY_E_FORMAT,
+                          "%s has %" PRIu64 " bytes, so the offset %" PRIu64
+                          " lies past its end; check --offset",
+                          r->name, skipped, offset);
+    return FERRY_OK;
+}
+
+static ferry_status read_npy_header(reader *r, ferry_layout *layout, ferry_error *error)
+{
+    size_t bytes = 0, got = 0;
+    if (r->first_bytes == FERRY_NPY_PREAMBLE)
+        FERRY_TRY(ferry_npy_header_bytes(r->first, r->name, &bytes, error));
+    char *header = malloc(bytes + FERRY_NPY_PREAMBLE);
+    if (!header)
+        return ferry_fail_memory(error);
+    memcpy(header, r->first, FERRY_NPY_PREAMBLE);
+    r->first_bytes = 0;
+    ferry_status status = FERRY_OK;
+    if (bytes)
+        status = take(r, header + FERRY_NPY_PREAMBLE, bytes - FERRY_NPY_PREAMBLE, &got, error);
+    if (status == FERRY_OK && FERRY_NPY_PREAMBLE + got != bytes)
+        status = ferry_fail(error, FERRY_E_FORMAT,
+                            "%s is truncated: it ends inside its .npy header; copy or write the "
+                            "file again",
+                            r->name);
+    if (status == FERRY_OK)
+        status = ferry_npy_parse(header, bytes, r->name, layout, error);
+    free(header);
+    return status;
+}
+
+static bool starts_with(const reader *r, const char *magic)
+{
+    return r->first_bytes >= strlen(magic) && memcmp(r->first, magic, strlen(magic)) == 0;
+}
+
+static ferry_status refuse_unknown(const reader *r, ferry_error *error)
+{
+    static const char *const known[][2] = {
+        { "PK\3\4", "a zip or .npz archive: unpack it first" },
+        { "\x1f\x8b", "gzip data: pipe it through zcat" },
+        { "\x28\xb5\x2f\xfd", "zstd data: pipe it through zstdcat" },
+        { "\x89HDF", "an HDF5 file: export the data set with numpy.save" },
+        { "\x89PNG", "a PNG image: convert it with numpy.save" },
+        { "\xff\xd8\xff", "a JPEG image: convert it with numpy.save" },
+        { "\xff\xfe", "text, which ferry does not parse: convert it with numpy.save" },
+        { "\xef\xbb\xbf", "text, which ferry does not parse: convert it with numpy.save" },
+    };
+    bool text = true;
+    for (size_t i = 0; i < r->first_bytes; i++)
+        text = text && r->first[i] &&
+               ((r->first[i] >= ' ' && r->first[i] <= '~') || strchr("\t\r\n", r->first[i]));
+    const char *guess = text ? known[FERRY_COUNT_OF(known) - 1][1] : NULL;
+    for (size_t i = 0; i < FERRY_COUNT_OF(known); i++)
+        if (starts_with(r, known[i][0]))
+            guess = known[i][1];
+    if (!r->first_bytes)
+        return ferry_fail(error, FERRY_E_FORMAT,
+                          "%s is empty; give a .npy file, or raw data with --dtype", r->name);
+    return ferry_fail(error, FERRY_E_FORMAT,
+                      "%s is in an unknown format, not .npy%s%s. If it is raw binary data, give "
+                      "its element type with --dtype",
+                      r->name, guess ? "; it looks like " : "", guess ? guess : "");
+}
+
+/* Settles an extent that was left open, or checks that the data is as long as it should be. */
+static ferry_status make_store(const reader *r, ferry_data *data, ferry_error *error)
+{
+    ferry_layout *layout = &data->layout;
+    uint64_t unit = ferry_dtype_size(layout->dtype), *open = NULL;
+    for (size_t axis = 0; axis < layout->rank; axis++) {
+        if (layout->shape[axis] == FERRY_UNKNOWN)
+            open = &layout->shape[axis];
+        else
+            unit *= layout->shape[axis];
+    }
+    if (open && !unit)
+        return ferry_fail(error, FERRY_E_ARGUMENT,
+                          "the shape %s has a zero extent, so the open one cannot be worked out",
+                          ferry_shape_phrase(layout).text);
+    const uint64_t expected = open ? FERRY_UNKNOWN : unit;
+    if (r->size == FERRY_UNKNOWN) {
+        if (open && open != &layout->shape[ferry_layout_axis(layout, 0)])
+            return ferry_fail(error, FERRY_E_ARGUMENT,
+                              "%s is a pipe, so only its slowest axis may be of unknown length; "
+                              "give the full --shape",
+                              r->name);
+        const ferry_pipe_facts facts = { expected, unit, r->first, r->first_bytes };
+        return ferry_pipe_source(r->fd, r->name, &facts, &data->store, error);
+    }
+    const uint64_t start = r->position - r->first_bytes, found = r->size - start;
+    if (open ? found % unit != 0 : found != expected)
+        return ferry_fail_length(r->name, found, expected, unit, error);
+    if (open)
+        *open = found / unit;
+    (void)posix_fadvise(r->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
+    return ferry_file_source(r->fd, r->name, start, found, &data->store, error);
+}
+
+ferry_status ferry_input_open(int fd, const char *name, const ferry_layout *raw, uint64_t offset,
+                              ferry_data *data, ferry_format *format, ferry_error *error)
+{
+    reader r = { .fd = fd, .name = name };
+    FERRY_TRY(ferry_fd_size(fd, name, &r.size, error));
+    if (r.size != FERRY_UNKNOWN) {
+        const off_t position = lseek(fd, 0, SEEK_CUR);
+        r.position = position > 0 ? ferry_min((uint64_t)position, r.size) : 0;
+    }
+    FERRY_TRY(skip(&r, offset, error));
+    if (!raw || !offset)
+        FERRY_TRY(take(&r, r.first, sizeof r.first, &r.first_bytes, error));
+    if (starts_with(&r, FERRY_NPY_MAGIC)) {
+        *format = FERRY_FORMAT_NPY;
+        FERRY_TRY(read_npy_header(&r, &data->layout, error));
+    } else if (raw) {
+        *format = FERRY_FORMAT_RAW;
+        data->layout = *raw;
+    } else {
+        return refuse_unknown(&r, error);
+    }
+    return make_store(&r, data, error);
+}

@@ -1,0 +1,57 @@
+/* Stores in host memory. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/system.h"
+#include "io/store.h"
+
+static ferry_status read_memory(ferry_store *store, uint64_t offset, void *to, size_t bytes,
+                                ferry_error *error)
+{
+    (void)error;
+    memcpy(to, store->memory + offset, bytes);
+    return FERRY_OK;
+}
+
+static ferry_status write_memory(ferry_store *store, uint64_t offset, const void *from,
+                                 size_t bytes, ferry_error *error)
+{
+    (void)error;
+    memcpy(store->memory + offset, from, bytes);
+    return FERRY_OK;
+}
+
+static void destroy_owned(ferry_store *store)
+{
+    free(store->memory);
+    free(store);
+}
+
+void ferry_memory_init(ferry_store *store, const void *memory, uint64_t bytes, bool writable)
+{
+    static const ferry_store_ops ops = { .read = read_memory, .write = write_memory };
+    *store = (ferry_store){ .ops = &ops,
+                            .name = "the array in memory",
+                            .bytes = bytes,
+                            .memory = (char *)memory,
+                            .readable = true,
+                            .writable = writable };
+}
+
+ferry_status ferry_memory_alloc(uint64_t bytes, ferry_store **store, ferry_error *error)
+{
+    static const ferry_store_ops ops = { .read = read_memory,
+                                         .write = write_memory,
+                                         .destroy = destroy_owned };
+    ferry_store *owned = malloc(sizeof *owned);
+    void *memory = owned ? ferry_pages_alloc(bytes) : NULL;
+    if (!memory) {
+        free(owned);
+        return ferry_fail(error, FERRY_E_MEMORY, "the host cannot allocate %s",
+                          ferry_size(bytes).text);
+    }
+    ferry_memory_init(owned, memory, bytes, true);
+    owned->ops = &ops;
+    *store = owned;
+    return FERRY_OK;
+}

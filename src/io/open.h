@@ -1,0 +1,21 @@
+/* Turning files into arrays, and arrays into files. */
+#ifndef FERRY_IO_OPEN_H
+#define FERRY_IO_OPEN_H
+
+#include "io/store.h"
+
+/* Tells the format of `fd` from its content. It takes over `fd` on success. `raw` is a checked
+ * layout or NULL; see ferry_open_options. */
+ferry_status ferry_input_open(int fd, const char *name, const ferry_layout *raw, uint64_t offset,
+                              ferry_data *data, ferry_format *format, ferry_error *error);
+
+/* A file that appears at `path` when it is published. */
+ferry_status ferry_output_create(const char *path, ferry_format format, const ferry_layout *layout,
+                                 ferry_store **store, ferry_error *error);
+
+/* A sequential sink. It takes over `fd` on success. */
+ferry_status ferry_output_stream(int fd, const char *name, ferry_format format,
+                                 const ferry_layout *layout, ferry_store **store,
+                                 ferry_error *error);
+
+#endif

@@ -1,0 +1,67 @@
+/* A store is a run of bytes that jobs read or write: memory, a file, a pipe or a device array. */
+#ifndef FERRY_IO_STORE_H
+#define FERRY_IO_STORE_H
+
+#include <stdatomic.h>
+
+#include "base/layout.h"
+
+typedef struct ferry_store ferry_store;
+
+/* Callers keep within the store's size. What a store cannot do is NULL. */
+typedef struct ferry_store_ops {
+    /* All of the bytes, or a failure. Any threads at once; but a sequential store is written in
+     * order, and read with `pull`. */
+    ferry_status (*read)(ferry_store *store, uint64_t offset, void *to, size_t bytes,
+                         ferry_error *error);
+    ferry_status (*write)(ferry_store *store, uint64_t offset, const void *from, size_t bytes,
+                          ferry_error *error);
+    /* The next bytes of a sequential source. It returns within a moment, perhaps with none. Once
+     * it sets `ended`, it has checked that the data stopped where it should. */
+    ferry_status (*pull)(ferry_store *store, void *to, size_t bytes, size_t *got, bool *ended,
+                         ferry_error *error);
+    ferry_status (*publish)(ferry_store *store, ferry_error *error);
+    void (*destroy)(ferry_store *store);
+} ferry_store_ops;
+
+/* The first member of each kind of store. */
+struct ferry_store {
+    const ferry_store_ops *ops;
+    const char *name;     /* for messages */
+    uint64_t bytes;       /* FERRY_UNKNOWN for some sequential sources */
+    char *memory;         /* where the bytes are, if in host memory */
+    ferry_device *device; /* where they are, if on a device */
+    bool readable, writable, sequential;
+    atomic_bool spent;  /* a job has started on this sequential store */
+    atomic_bool spoilt; /* a job that wrote to it failed */
+};
+
+/* A store and what it holds. */
+typedef struct ferry_data {
+    ferry_store *store;
+    ferry_layout layout;
+} ferry_data;
+
+static inline void ferry_store_destroy(ferry_store *store)
+{
+    if (store && store->ops->destroy)
+        store->ops->destroy(store);
+}
+
+/* A sequential store serves one job. */
+static inline ferry_status ferry_store_spend(ferry_store *store, ferry_error *error)
+{
+    if (!store->sequential || !atomic_exchange(&store->spent, true))
+        return FERRY_OK;
+    return ferry_fail(
+        error, FERRY_E_UNSUPPORTED,
+        "%s is a pipe and has been used already; use a file to go over the data twice",
+        store->name);
+}
+
+/* Describes host memory in a store that the caller holds. It needs no destroying. */
+void ferry_memory_init(ferry_store *store, const void *memory, uint64_t bytes, bool writable);
+
+ferry_status ferry_memory_alloc(uint64_t bytes, ferry_store **store, ferry_error *error);
+
+#endif

@@ -1,0 +1,248 @@
+#include "io/view.h"
+
+#include <string.h>
+
+#include "base/arith.h"
+
+/* Short runs in a file are read together through a window, if the gaps between them are cheaper to
+ * copy than a system call is to make. */
+#define WINDOW_BYTES 65536
+#define SMALL_GAP 4096
+
+void ferry_view_start(ferry_view *view, ferry_store *store, uint64_t offset, size_t item)
+{
+    view->store = store;
+    view->offset = offset;
+    view->item = item;
+    for (unsigned dim = 0; dim < FERRY_DIMS; dim++) {
+        view->space[dim] = 1;
+        view->end[dim] = 0;
+    }
+}
+
+static uint64_t times(uint64_t a, uint64_t b)
+{
+    return a == FERRY_UNKNOWN || b == FERRY_UNKNOWN ? FERRY_UNKNOWN : a * b;
+}
+
+void ferry_view_add(ferry_view *view, unsigned dim, uint64_t extent, int64_t stride)
+{
+    view->space[dim] = times(view->space[dim], extent);
+    if (extent == 1)
+        return;
+    unsigned axis = view->end[dim];
+    if (axis > (dim ? view->end[dim - 1] : 0) &&
+        (uint64_t)view->stride[axis - 1] == (uint64_t)stride * extent)
+        extent = times(extent, view->extent[--axis]);
+    view->extent[axis] = extent;
+    view->stride[axis] = stride;
+    for (; dim < FERRY_DIMS; dim++)
+        view->end[dim] = axis + 1;
+}
+
+void ferry_view_seal(ferry_view *view)
+{
+    uint64_t packed = view->item;
+    view->dense = true;
+    for (unsigned axis = view->end[FERRY_INNER]; axis--;) {
+        view->dense = view->dense && (uint64_t)view->stride[axis] == packed;
+        packed *= view->extent[axis];
+    }
+    view->dense = view->dense || !ferry_volume(view->space);
+}
+
+void ferry_view_flat(ferry_view *view, ferry_store *store, uint64_t offset, size_t item,
+                     uint64_t count)
+{
+    ferry_view_start(view, store, offset, item);
+    ferry_view_add(view, FERRY_LENGTH, count, (int64_t)item);
+    ferry_view_seal(view);
+}
+
+uint64_t ferry_view_offset(const ferry_view *view, const ferry_box *box)
+{
+    uint64_t index = 0;
+    for (unsigned dim = 0; dim < FERRY_DIMS; dim++)
+        index = index * view->space[dim] + box->first[dim];
+    return view->offset + index * view->item;
+}
+
+bool ferry_view_contiguous(const ferry_view *view, const uint64_t count[FERRY_DIMS])
+{
+    const bool whole_rows = count[FERRY_INNER] == view->space[FERRY_INNER];
+    if (count[FERRY_OUTER] > 1)
+        return view->dense && whole_rows && count[FERRY_LENGTH] == view->space[FERRY_LENGTH];
+    return view->dense && (whole_rows || count[FERRY_LENGTH] == 1);
+}
+
+ferry_box ferry_box_piece(const ferry_box *box, uint64_t done, uint64_t limit)
+{
+    ferry_box piece = *box;
+    uint64_t below = ferry_volume(box->count);
+    for (unsigned dim = 0; dim < FERRY_DIMS; dim++) {
+        below /= box->count[dim];
+        const uint64_t at = done / below;
+        done %= below;
+        piece.first[dim] += at;
+        piece.count[dim] = 1;
+        if (!done && below <= limit) {
+            piece.count[dim] = ferry_min(limit / below, box->count[dim] - at);
+            break;
+        }
+    }
+    return piece;
+}
+
+static inline void copy_items(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                              uint64_t count, size_t item)
+{
+    for (int64_t i = 0; i < (int64_t)count; i++)
+        memcpy(to + i * to_stride, from + i * from_stride, item);
+}
+
+void ferry_copy_strided(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                        uint64_t count, size_t item)
+{
+    if (to_stride == (int64_t)item && from_stride == (int64_t)item)
+        memcpy(to, from, count * item);
+    else if (item == 1)
+        copy_items(to, to_stride, from, from_stride, count, 1);
+    else if (item == 2)
+        copy_items(to, to_stride, from, from_stride, count, 2);
+    else if (item == 4)
+        copy_items(to, to_stride, from, from_stride, count, 4);
+    else if (item == 8)
+        copy_items(to, to_stride, from, from_stride, count, 8);
+    else
+        copy_items(to, to_stride, from, from_stride, count, item);
+}
+
+/* A box is a union of grids: sets of elements that are evenly spaced along each axis, both in the
+ * store and in the packed form. */
+typedef struct grid {
+    const ferry_view *view;
+    bool write;
+    char *window;
+    ferry_error *error;
+    unsigned rank;
+    struct {
+        uint64_t extent;
+        int64_t stride, pitch; /* in the store; in the packed form */
+    } axis[FERRY_MAX_RANK];
+} grid;
+
+static void copy_grid(const grid *g, unsigned axis, char *stored, char *packed)
+{
+    const size_t item = g->view->item;
+    if (axis == g->rank) {
+        memcpy(g->write ? stored : packed, g->write ? packed : stored, item);
+        return;
+    }
+    const int64_t stride = g->axis[axis].stride, pitch = g->axis[axis].pitch;
+    if (axis + 1 < g->rank)
+        for (int64_t i = 0; i < (int64_t)g->axis[axis].extent; i++)
+            copy_grid(g, axis + 1, stored + i * stride, packed + i * pitch);
+    else if (g->write)
+        ferry_copy_strided(stored, stride, packed, pitch, g->axis[axis].extent, item);
+    else
+        ferry_copy_strided(packed, pitch, stored, stride, g->axis[axis].extent, item);
+}
+
+/* For a store that is not in memory, whose strides are never negative. It halves the problem along
+ * the widest stride, so that the store is visited in its own order. */
+static ferry_status transfer_grid(grid *g, uint64_t offset, char *packed)
+{
+    ferry_store *store = g->view->store;
+    uint64_t span = g->view->item;
+    unsigned widest = g->rank;
+    bool one_run = true;
+    for (unsigned axis = g->rank; axis--;) {
+        if (g->axis[axis].extent == 1)
+            continue;
+        const int64_t stride = g->axis[axis].stride;
+        one_run = one_run && stride == (int64_t)span && stride == g->axis[axis].pitch;
+        span += (g->axis[axis].extent - 1) * (uint64_t)stride;
+        if (widest == g->rank || stride > g->axis[widest].stride)
+            widest = axis;
+    }
+    if (one_run)
+        return g->write ? store->ops->write(store, offset, packed, span, g->error)
+                        : store->ops->read(store, offset, packed, span, g->error);
+    const uint64_t extent = g->axis[widest].extent, stride = (uint64_t)g->axis[widest].stride;
+    if (!g->write && span <= WINDOW_BYTES && stride <= span - (extent - 1) * stride + SMALL_GAP) {
+        FERRY_TRY(store->ops->read(store, offset, g->window, span, g->error));
+        copy_grid(g, 0, g->window, packed);
+        return FERRY_OK;
+    }
+    const uint64_t half = extent / 2;
+    g->axis[widest].extent = half;
+    ferry_status status = transfer_grid(g, offset, packed);
+    g->axis[widest].extent = extent - half;
+    if (status == FERRY_OK)
+        status = transfer_grid(g, offset + half * stride,
+                               packed + (int64_t)half * g->axis[widest].pitch);
+    g->axis[widest].extent = extent;
+    return status;
+}
+
+/* Cuts the box's range along `dim` into grids, and goes on to the next dimension with each. */
+static ferry_status walk(grid *g, const ferry_box *box, unsigned dim, uint64_t offset, char *packed)
+{
+    const ferry_view *view = g->view;
+    if (dim == FERRY_DIMS) {
+        if (!view->store->memory)
+            return transfer_grid(g, offset, packed);
+        copy_grid(g, 0, view->store->memory + (int64_t)offset, packed);
+        return FERRY_OK;
+    }
+    uint64_t pitch = view->item;
+    for (unsigned later = dim + 1; later < FERRY_DIMS; later++)
+        pitch *= box->count[later];
+    const unsigned rank = g->rank;
+    for (uint64_t done = 0, taken; done < box->count[dim]; done += taken) {
+        uint64_t rest = box->first[dim] + done, below = view->space[dim], start = offset;
+        bool begun = false;
+        taken = 1;
+        for (unsigned axis = dim ? view->end[dim - 1] : 0; axis < view->end[dim]; axis++) {
+            below /= view->extent[axis];
+            const uint64_t at = rest / below, left = box->count[dim] - done;
+            uint64_t extent = begun ? view->extent[axis] : 1;
+            rest %= below;
+            start += at * (uint64_t)view->stride[axis];
+            if (!begun && !rest && below <= left) {
+                extent = ferry_min(left / below, view->extent[axis] - at);
+                taken = extent * below;
+                begun = true;
+            }
+            if (extent > 1) {
+                g->axis[g->rank].extent = extent;
+                g->axis[g->rank].stride = view->stride[axis];
+                g->axis[g->rank++].pitch = (int64_t)(below * pitch);
+            }
+        }
+        FERRY_TRY(walk(g, box, dim + 1, start, packed + done * pitch));
+        g->rank = rank;
+    }
+    return FERRY_OK;
+}
+
+ferry_status ferry_view_read(const ferry_view *view, const ferry_box *box, void *packed,
+                             ferry_error *error)
+{
+    if (ferry_view_contiguous(view, box->count))
+        return view->store->ops->read(view->store, ferry_view_offset(view, box), packed,
+                                      ferry_volume(box->count) * view->item, error);
+    char window[WINDOW_BYTES];
+    grid g = { .view = view, .window = window, .error = error };
+    return walk(&g, box, 0, view->offset, packed);
+}
+
+ferry_status ferry_view_write(const ferry_view *view, const ferry_box *box, const void *packed,
+                              ferry_error *error)
+{
+    if (ferry_view_contiguous(view, box->count))
+        return view->store->ops->write(view->store, ferry_view_offset(view, box), packed,
+                                       ferry_volume(box->count) * view->item, error);
+    grid g = { .view = view, .write = true, .error = error };
+    return walk(&g, box, 0, view->offset, (char *)packed);
+}

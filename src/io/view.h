@@ -1,0 +1,63 @@
+/* How a job sees a store. Every job works in a space of three dimensions; a view maps that space
+ * onto the bytes, each dimension standing for any number of the array's axes. */
+#ifndef FERRY_IO_VIEW_H
+#define FERRY_IO_VIEW_H
+
+#include "io/store.h"
+
+enum {
+    FERRY_OUTER,  /* independent sequences, one after another */
+    FERRY_LENGTH, /* along a sequence */
+    FERRY_INNER,  /* independent sequences, interleaved */
+    FERRY_DIMS
+};
+
+/* Part of the space. Its packed form holds its elements in the order of the dimensions. */
+typedef struct ferry_box {
+    uint64_t first[FERRY_DIMS], count[FERRY_DIMS];
+} ferry_box;
+
+static inline uint64_t ferry_volume(const uint64_t count[FERRY_DIMS])
+{
+    return count[FERRY_OUTER] * count[FERRY_LENGTH] * count[FERRY_INNER];
+}
+
+typedef struct ferry_view {
+    ferry_store *store;
+    uint64_t offset; /* of the first element */
+    size_t item;
+    uint64_t space[FERRY_DIMS]; /* the length may be FERRY_UNKNOWN */
+    bool dense;                 /* the store holds the space in packed form */
+    unsigned end[FERRY_DIMS];   /* the axes below end[d] belong to dimensions up to d */
+    uint64_t extent[FERRY_MAX_RANK];
+    int64_t stride[FERRY_MAX_RANK]; /* in bytes */
+} ferry_view;
+
+/* Start a view, add its axes slowest first and dimension by dimension, then seal it. */
+void ferry_view_start(ferry_view *view, ferry_store *store, uint64_t offset, size_t item);
+void ferry_view_add(ferry_view *view, unsigned dim, uint64_t extent, int64_t stride);
+void ferry_view_seal(ferry_view *view);
+
+/* One sequence of `count` neighbouring elements. */
+void ferry_view_flat(ferry_view *view, ferry_store *store, uint64_t offset, size_t item,
+                     uint64_t count);
+
+/* For dense views: where a box starts in the store, and whether it lies there in one piece. */
+uint64_t ferry_view_offset(const ferry_view *view, const ferry_box *box);
+bool ferry_view_contiguous(const ferry_view *view, const uint64_t count[FERRY_DIMS]);
+
+/* The largest part of `box`, of at most `limit` elements, that starts `done` elements into its
+ * packed form and is itself a box. */
+ferry_box ferry_box_piece(const ferry_box *box, uint64_t done, uint64_t limit);
+
+/* Copy a box between the store and its packed form. */
+ferry_status ferry_view_read(const ferry_view *view, const ferry_box *box, void *packed,
+                             ferry_error *error);
+ferry_status ferry_view_write(const ferry_view *view, const ferry_box *box, const void *packed,
+                              ferry_error *error);
+
+/* Copies `count` elements whose neighbours are the given numbers of bytes apart. */
+void ferry_copy_strided(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                        uint64_t count, size_t item);
+
+#endif

@@ -1,0 +1,214 @@
+/* Reducing along axes. Results leave as their sequences end, so few are held at once. */
+#include <string.h>
+
+#include "base/arith.h"
+#include "ops/copy.h"
+#include "ops/reduce/reduce.h"
+#include "ops/reduce/task.h"
+
+#define EMIT_WORDS 4096
+
+typedef struct axes_task {
+    ferry_reduce_task base;
+    const ferry_axes_job *job;
+    bool ordered; /* an output is sequential */
+    bool whole;   /* no sequence is cut */
+    ferry_view outputs[FERRY_MAX_STATS];
+    u64 *state;
+    ferry_tree tree;
+} axes_task;
+
+/* Writes the results of `count` sequences from number `first`. */
+static ferry_status emit(const axes_task *axes, uint64_t first, uint64_t count, const u64 *records,
+                         ferry_error *error)
+{
+    const ferry_spec *spec = &axes->base.reducer.spec;
+    for (size_t k = 0; k < axes->job->output_count; k++) {
+        const ferry_view *view = &axes->outputs[k];
+        const ferry_layout *layout = &axes->job->outputs[k].data.layout;
+        u64 values[EMIT_WORDS];
+        for (uint64_t done = 0, n; done < count; done += n) {
+            n = ferry_min(sizeof values / view->item, count - done);
+            FERRY_TRY(ferry_records_finish(spec, records + done * spec->words, n,
+                                           axes->job->outputs[k].stat, layout->dtype, values,
+                                           error));
+            if (layout->flags & FERRY_BYTE_SWAPPED)
+                ferry_swap_bytes(values, values, n, view->item);
+            const ferry_box box = { { 0, first + done, 0 }, { 1, n, 1 } };
+            FERRY_TRY(ferry_view_write(view, &box, values, error));
+        }
+    }
+    return FERRY_OK;
+}
+
+static ferry_status emit_box(const axes_task *axes, const ferry_box *box, const u64 *records,
+                             ferry_error *error)
+{
+    const uint64_t inner = axes->base.view.space[FERRY_INNER];
+    return emit(axes, box->first[FERRY_OUTER] * inner + box->first[FERRY_INNER],
+                box->count[FERRY_OUTER] * box->count[FERRY_INNER], records, error);
+}
+
+static ferry_needs measure(const ferry_task *task, const ferry_device *device,
+                           const uint64_t count[FERRY_DIMS])
+{
+    const ferry_reduce_task *base = (const ferry_reduce_task *)task;
+    ferry_needs needs = ferry_reduce_measure(task, device, count);
+    const uint64_t cuts = ferry_ceil_div(base->view.space[FERRY_LENGTH], count[FERRY_LENGTH]);
+    if (cuts > 1)
+        needs.state = ferry_tree_bytes(&base->reducer.spec, count[FERRY_INNER], cuts);
+    return needs;
+}
+
+static void begin(ferry_task *task, const uint64_t count[FERRY_DIMS], void *state)
+{
+    axes_task *axes = (axes_task *)task;
+    axes->whole = count[FERRY_LENGTH] == axes->base.view.space[FERRY_LENGTH];
+    axes->state = state;
+}
+
+static ferry_status complete(ferry_task *task, const ferry_box *box, void *result,
+                             ferry_error *error)
+{
+    const axes_task *axes = (axes_task *)task;
+    return axes->whole && !axes->ordered ? emit_box(axes, box, result, error) : FERRY_OK;
+}
+
+static ferry_status commit(ferry_task *task, const ferry_box *box, void *result, ferry_error *error)
+{
+    axes_task *axes = (axes_task *)task;
+    if (axes->whole)
+        return axes->ordered ? emit_box(axes, box, result, error) : FERRY_OK;
+    const ferry_spec *spec = &axes->base.reducer.spec;
+    const uint64_t first = box->first[FERRY_LENGTH], count = box->count[FERRY_LENGTH];
+    if (!first)
+        ferry_tree_start(&axes->tree, spec, box->count[FERRY_INNER], axes->state);
+    memcpy(ferry_tree_next(&axes->tree), result, axes->tree.width * spec->words * sizeof(u64));
+    ferry_tree_push(&axes->tree, first, count);
+    if (first + count < axes->base.view.space[FERRY_LENGTH])
+        return FERRY_OK;
+    return emit_box(axes, box, ferry_tree_fold(&axes->tree), error);
+}
+
+/* What no commit could know: that a pipe has ended, or that the sequences are empty. */
+static ferry_status end(ferry_task *task, ferry_error *error)
+{
+    axes_task *axes = (axes_task *)task;
+    const ferry_spec *spec = &axes->base.reducer.spec;
+    const uint64_t *space = axes->base.view.space;
+    const uint64_t sequences = space[FERRY_OUTER] * space[FERRY_INNER];
+    if (!sequences || (space[FERRY_LENGTH] && space[FERRY_LENGTH] != FERRY_UNKNOWN))
+        return FERRY_OK;
+    if (axes->tree.depth)
+        return emit(axes, 0, sequences, ferry_tree_fold(&axes->tree), error);
+    if (spec->stats & (FERRY_MIN | FERRY_MAX) && !(spec->needs & NEED_REAL))
+        return ferry_fail(error, FERRY_E_RANGE,
+                          "an empty axis has no minimum or maximum, and %s cannot hold a NaN to "
+                          "say so",
+                          ferry_dtype_name(spec->dtype));
+    const ferry_record empty = record_empty();
+    u64 records[TILE * RECORD_WORDS];
+    for (size_t i = 0; i < TILE; i++)
+        record_pack(spec->needs, records + i * spec->words, &empty);
+    for (uint64_t done = 0; done < sequences; done += TILE)
+        FERRY_TRY(emit(axes, done, ferry_min(TILE, sequences - done), records, error));
+    return FERRY_OK;
+}
+
+/* The reduced axes make up the length, in storage order. Kept axes before the first of them are
+ * outer ones. The rest are inner ones, unless long runs of the sequence lie in one piece. */
+static void view_input(ferry_view *view, ferry_store *store, const ferry_layout *layout,
+                       uint32_t reduced)
+{
+    const size_t item = ferry_dtype_size(layout->dtype);
+    int64_t strides[FERRY_MAX_RANK];
+    ferry_layout_strides(layout, strides);
+    size_t first_reduced = layout->rank;
+    uint64_t run = item;
+    for (size_t place = 0; place < layout->rank; place++) {
+        const size_t axis = ferry_layout_axis(layout, place);
+        if (layout->shape[axis] == 1)
+            continue;
+        run = reduced >> axis & 1 ? run * layout->shape[axis] : item;
+        if (reduced >> axis & 1)
+            first_reduced = ferry_min(first_reduced, place);
+    }
+    ferry_view_start(view, store, 0, item);
+    for (unsigned dim = 0; dim < FERRY_DIMS; dim++)
+        for (size_t place = 0; place < layout->rank; place++) {
+            const size_t axis = ferry_layout_axis(layout, place);
+            const unsigned kept = place < first_reduced || run >= 1024 ? FERRY_OUTER : FERRY_INNER;
+            if ((reduced >> axis & 1 ? FERRY_LENGTH : kept) == dim)
+                ferry_view_add(view, dim, layout->shape[axis], strides[axis]);
+        }
+    ferry_view_seal(view);
+}
+
+/* Sequences are numbered in the input's storage order, whatever the order of the output. */
+static void view_output(ferry_view *view, const ferry_data *output, const ferry_layout *input)
+{
+    const ferry_layout *layout = &output->layout;
+    int64_t strides[FERRY_MAX_RANK];
+    ferry_layout_strides(layout, strides);
+    ferry_view_start(view, output->store, 0, ferry_dtype_size(layout->dtype));
+    for (size_t place = 0; place < layout->rank; place++) {
+        const size_t axis = input->flags & FERRY_FORTRAN_ORDER ? layout->rank - 1 - place : place;
+        ferry_view_add(view, FERRY_LENGTH, layout->shape[axis], strides[axis]);
+    }
+    ferry_view_seal(view);
+}
+
+/* `stand_ins` gets the stores that were made: one per output, then the input's. */
+static ferry_status run(ferry_request *request, axes_task *axes, ferry_store **stand_ins,
+                        ferry_error *error)
+{
+    const ferry_axes_job *job = axes->job;
+    for (size_t k = 0; k < job->output_count; k++) {
+        ferry_view *view = &axes->outputs[k];
+        view_output(view, &job->outputs[k].data, &job->input.layout);
+        if (!view->dense && !view->store->memory) {
+            FERRY_TRY(ferry_stand_in(request, view->store, "to change the order of its axes",
+                                     &stand_ins[k], error));
+            view->store = stand_ins[k];
+        } else if (view->store->sequential) {
+            FERRY_TRY(ferry_store_spend(view->store, error));
+            axes->ordered = true;
+        }
+    }
+    ferry_view *view = &axes->base.view;
+    view_input(view, job->input.store, &job->input.layout, job->axes);
+    if (!view->dense && view->store->sequential) {
+        ferry_store **held = &stand_ins[FERRY_MAX_STATS];
+        FERRY_TRY(ferry_stand_in(request, view->store, "to reduce axes that are not neighbours",
+                                 held, error));
+        FERRY_TRY(ferry_copy_quietly(request, *held, view->store, error));
+        view->store = *held;
+    }
+    FERRY_TRY(ferry_stream_run(request, &axes->base.task, error));
+    for (size_t k = 0; k < job->output_count; k++)
+        if (stand_ins[k])
+            FERRY_TRY(ferry_copy_quietly(request, job->outputs[k].data.store, stand_ins[k], error));
+    return FERRY_OK;
+}
+
+ferry_status ferry_reduce_along(const ferry_request *request, const ferry_axes_job *job,
+                                ferry_error *error)
+{
+    static const ferry_task_ops ops = { .prepare = ferry_reduce_prepare,
+                                        .measure = measure,
+                                        .begin = begin,
+                                        .compute = ferry_reduce_compute,
+                                        .launch = ferry_reduce_launch,
+                                        .complete = complete,
+                                        .commit = commit,
+                                        .end = end };
+    axes_task axes = { .job = job };
+    FERRY_TRY(ferry_reduce_task_init(&axes.base, &ops, request, &job->input.layout, job->stats,
+                                     job->axes, error));
+    ferry_request own = *request;
+    ferry_store *stand_ins[FERRY_MAX_STATS + 1] = { 0 };
+    const ferry_status status = run(&own, &axes, stand_ins, error);
+    for (size_t k = 0; k < FERRY_COUNT_OF(stand_ins); k++)
+        ferry_store_destroy(stand_ins[k]);
+    return status;
+}

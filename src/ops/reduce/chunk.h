@@ -1,0 +1,29 @@
+/* Reducing one chunk to one record per sequence, on the CPU or on a device. */
+#ifndef FERRY_OPS_REDUCE_CHUNK_H
+#define FERRY_OPS_REDUCE_CHUNK_H
+
+#include "ops/reduce/spec.h"
+#include "stream/task.h"
+
+/* Sequences shorter than this are reduced side by side, even where each lies in one piece. */
+#define FERRY_SHORT_SEQUENCE 64
+
+typedef struct ferry_reducer {
+    ferry_spec spec;
+    ferry_isa isa;
+    bool swapped;
+    uint64_t origin; /* the index along the sequence of the space's first element */
+    ferry_numbering numbering;
+} ferry_reducer;
+
+uint64_t ferry_reduce_cpu_scratch(const ferry_reducer *reducer, const uint64_t count[FERRY_DIMS]);
+void ferry_reduce_cpu(const ferry_reducer *reducer, ferry_chunk *chunk);
+
+ferry_status ferry_reduce_device_program(const ferry_reducer *reducer, ferry_device *device,
+                                         void **program, ferry_error *error);
+uint64_t ferry_reduce_device_scratch(const ferry_reducer *reducer,
+                                     const uint64_t count[FERRY_DIMS]);
+ferry_status ferry_reduce_device(const ferry_reducer *reducer, ferry_chunk *chunk,
+                                 ferry_error *error);
+
+#endif

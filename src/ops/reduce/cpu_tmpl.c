@@ -1,0 +1,287 @@
+/* Built once per element type (FERRY_ELEM) and vector set (FERRY_ISA). The loops are plain C with
+ * the order of every floating-point addition written out, so the compiler may vectorise them as it
+ * likes and the bits stay the same. Each statistic has its own loop over data that is in cache. */
+#include <string.h>
+#if defined(__F16C__)
+#include <immintrin.h>
+#endif
+
+#include "ops/reduce/cpu.h"
+
+#include "ops/reduce/element.h"
+
+/* The hardware's own prefetcher stops at every page, and leaves the bus idle during arithmetic. */
+#define PREFETCH_AHEAD 4096
+
+/* The narrowest types that hold an element exactly, and a tile's sum of them. */
+#if ELEM_BITS < 32 || (ELEM_REAL && ELEM_BITS == 32)
+typedef float real;
+#else
+typedef double real;
+#endif
+#if ELEM_BITS == 8 && ELEM_SIGNED
+typedef i16 tile_sum;
+#elif ELEM_BITS == 8
+typedef u16 tile_sum;
+#elif ELEM_BITS == 16
+typedef i32 tile_sum;
+#else
+typedef i64 tile_sum;
+#endif
+
+FERRY_FN void prefetch(const elem *data, size_t count, size_t ahead)
+{
+    for (size_t at = 0; at < count * sizeof(elem); at += 64)
+        __builtin_prefetch((const void *)((uintptr_t)data + ahead + at), 0, 2);
+}
+
+/* `count` elements as reals: in place if they are that already, else in `room`. */
+FERRY_FN const real *widen(const elem *restrict data, size_t count, real *restrict room)
+{
+    if (ELEM_REAL && sizeof(real) == sizeof(elem))
+        return (const real *)data;
+    size_t i = 0;
+#if ELEM_FLOAT16 && defined(__AVX512F__)
+    for (; i < count / 16 * 16; i += 16)
+        _mm512_storeu_ps(room + i, _mm512_cvtph_ps(_mm256_loadu_si256((const void *)(data + i))));
+#elif ELEM_FLOAT16 && defined(__F16C__)
+    for (; i < count / 8 * 8; i += 8)
+        _mm256_storeu_ps(room + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(data + i))));
+#endif
+    for (; i < count; i++)
+#if ELEM_REAL && ELEM_BITS < 64
+        room[i] = elem_float(data[i]);
+#elif ELEM_BITS < 32
+        room[i] = (real)(i32)elem_low(data[i]);
+#else
+        room[i] = elem_real(data[i]);
+#endif
+    return room;
+}
+
+/* A whole tile of reals, with `neutral` in place of missing and skipped elements. */
+FERRY_FN const real *tile_of_reals(const elem *data, size_t count, bool skip, real neutral,
+                                   real *room)
+{
+    const real *values = widen(data, count, room);
+    if (count == TILE && !skip)
+        return values;
+    for (size_t i = 0; i < count; i++)
+        room[i] = skip && elem_is_nan(data[i]) ? neutral : values[i];
+    for (size_t i = count; i < TILE; i++)
+        room[i] = neutral;
+    return room;
+}
+
+FERRY_FN void add_pairs(double *restrict to, const double *restrict from, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        to[i] = from[2 * i] + from[2 * i + 1];
+}
+
+/* Adds up the 32 lanes of each tile, leaving one sum a tile. `lanes` is destroyed. */
+static const double *fold_lanes(double *lanes, size_t tiles, double *room)
+{
+    add_pairs(room, lanes, tiles * 16);
+    add_pairs(lanes, room, tiles * 8);
+    add_pairs(room, lanes, tiles * 4);
+    add_pairs(lanes, room, tiles * 2);
+    add_pairs(room, lanes, tiles);
+    return room;
+}
+
+/* What the tiles of one run leave to be merged. */
+typedef struct run_state {
+    ferry_record record;
+    i64 high, low;
+    u64 count[FERRY_RUN_TILES];
+    elem_key min[FERRY_RUN_TILES], max[FERRY_RUN_TILES];
+    double anchor[FERRY_RUN_TILES];
+    _Alignas(64) double plain[FERRY_RUN_TILES * LANES];
+    double deviations[FERRY_RUN_TILES * LANES], squares[FERRY_RUN_TILES * LANES];
+    double spare[FERRY_RUN_TILES * LANES];
+    real room[TILE];
+} run_state;
+
+FERRY_FN void tile_sum_up(run_state *s, size_t tile, const elem *data, size_t n, bool skip)
+{
+#if ELEM_REAL
+    const real *restrict values = tile_of_reals(data, n, skip, 0, s->room);
+    double *restrict lanes = s->plain + tile * LANES;
+    for (size_t lane = 0; lane < LANES; lane++) {
+        double sum = values[lane];
+        for (size_t row = 1; row < TILE_ROWS; row++)
+            sum += values[row * LANES + lane];
+        lanes[lane] = sum;
+    }
+#elif ELEM_BITS == 64
+    /* Biasing makes every high half non-negative, and the wrapped total then gives the low ones. */
+    u64 wrapped = 0, high = 0;
+    for (size_t i = 0; i < n; i++) {
+        wrapped += data[i];
+        high += (ELEM_SIGNED ? data[i] ^ ELEM_SIGN : data[i]) >> 32;
+    }
+    high -= ELEM_SIGNED ? (u64)n << 31 : 0;
+    s->high += (i64)high;
+    s->low += (i64)(wrapped - (high << 32));
+#else
+    tile_sum sum = 0;
+    for (size_t i = 0; i < n; i++)
+        sum = (tile_sum)(sum + (tile_sum)elem_low(data[i]));
+    s->low += sum;
+#endif
+    (void)tile, (void)skip;
+}
+
+FERRY_FN void tile_moments(run_state *s, size_t tile, const elem *data, size_t n, bool skip)
+{
+    size_t first = 0;
+    while (skip && first < n && elem_is_nan(data[first]))
+        first++;
+    const double anchor = first < n ? elem_real(data[first]) : 0;
+    const real *restrict values = tile_of_reals(data, n, skip, (real)anchor, s->room);
+    double *restrict deviations = s->deviations + tile * LANES;
+    double *restrict squares = s->squares + tile * LANES;
+    for (size_t lane = 0; lane < LANES; lane++) {
+        double sum = values[lane] - anchor, square = sum * sum;
+        for (size_t row = 1; row < TILE_ROWS; row++) {
+            const double deviation = values[row * LANES + lane] - anchor;
+            sum += deviation;
+            square += deviation * deviation;
+        }
+        deviations[lane] = sum;
+        squares[lane] = square;
+    }
+    s->anchor[tile] = anchor;
+}
+
+FERRY_FN void tile_extremes(run_state *s, size_t tile, const elem *data, size_t n, bool skip)
+{
+    elem_key min = ELEM_KEY_MAX, max = ELEM_KEY_MIN;
+    for (size_t i = 0; i < n; i++) {
+        const elem_key key = elem_to_key(data[i]);
+        min = key < min ? key : min;
+        max = key > max ? key : max;
+    }
+    /* The key of a NaN lies beyond that of an infinity, and mapping is its own inverse. */
+    if (elem_is_nan((elem)elem_to_key((elem)min)) || elem_is_nan((elem)elem_to_key((elem)max))) {
+        min = ELEM_KEY_MAX;
+        max = ELEM_KEY_MIN;
+        for (size_t i = 0; i < n; i++) {
+            const elem_key low = elem_min_key(data[i], skip), high = elem_max_key(data[i], skip);
+            min = low < min ? low : min;
+            max = high > max ? high : max;
+        }
+    }
+    s->min[tile] = min;
+    s->max[tile] = max;
+}
+
+FERRY_FN void take_tile(run_state *s, u32 needs, size_t tile, const elem *data, size_t n)
+{
+    elem_key nans = 0;
+    if (ELEM_REAL && needs & NEED_SKIP_NAN)
+        for (size_t i = 0; i < n; i++)
+            nans = (elem_key)(nans + elem_is_nan(data[i]));
+    s->count[tile] = n - (u64)nans;
+    if (needs & NEED_SUM)
+        tile_sum_up(s, tile, data, n, nans != 0);
+    if (needs & NEED_MOMENTS)
+        tile_moments(s, tile, data, n, nans != 0);
+    if (needs & (NEED_MIN | NEED_MAX))
+        tile_extremes(s, tile, data, n, nans != 0);
+    if (needs & NEED_NONZERO) {
+        u16 zeros = 0;
+        for (size_t i = 0; i < n; i++)
+            zeros = (u16)(zeros + elem_is_zero(data[i]));
+        s->record.nonzero += s->count[tile] - zeros;
+    }
+}
+
+/* The best of the tiles' keys, and if wanted its least position. */
+FERRY_FN void find_extreme(u32 needs, bool is_min, const ferry_numbering *numbering,
+                           const elem_key *keys, const elem *data, size_t length, u64 first,
+                           ferry_record *record)
+{
+    const size_t tiles = (length + TILE - 1) / TILE;
+    const bool skip = needs & NEED_SKIP_NAN;
+    elem_key best = keys[0];
+    for (size_t tile = 1; tile < tiles; tile++)
+        best = (is_min ? keys[tile] < best : keys[tile] > best) ? keys[tile] : best;
+    *(is_min ? &record->min : &record->max) = best;
+    u64 *found = is_min ? &record->argmin : &record->argmax;
+    const i64 rank = key_rank(needs, best);
+    for (size_t i = 0; needs & (is_min ? NEED_ARGMIN : NEED_ARGMAX) && i < length; i++) {
+        if (key_rank(needs, keys[i / TILE]) != rank) {
+            i |= TILE - 1;
+            continue;
+        }
+        const elem_key key = is_min ? elem_min_key(data[i], skip) : elem_max_key(data[i], skip);
+        if (key_rank(needs, key) != rank || (skip && elem_is_nan(data[i])))
+            continue;
+        const u64 position = ferry_position(numbering, first + i);
+        *found = position < *found ? position : *found;
+        if (!numbering->rank)
+            return;
+        /* Positions only grow until the fastest axis starts again. */
+        i += numbering->extent[0] - 1 - (first + i) % numbering->extent[0];
+    }
+}
+
+static void merge_tiles(run_state *s, u32 needs, size_t tiles)
+{
+    if (ELEM_REAL && needs & NEED_SUM) {
+        double sums[FERRY_RUN_TILES];
+        memcpy(sums, fold_lanes(s->plain, tiles, s->spare), tiles * sizeof *sums);
+        for (size_t step = 1; step < tiles; step *= 2)
+            for (size_t i = 0; i + step < tiles; i += 2 * step)
+                sums[i] += sums[i + step];
+        s->record.sum = ferry_f64_to_bits(sums[0]);
+    } else {
+        record_add_integer(&s->record, s->high, s->low);
+    }
+    for (size_t i = 0; i < tiles; i++)
+        s->record.count += s->count[i];
+    if (!(needs & NEED_MOMENTS))
+        return;
+    const double *deviations = fold_lanes(s->deviations, tiles, s->spare);
+    const double *squares = fold_lanes(s->squares, tiles, s->plain);
+    ferry_moments moments[FERRY_RUN_TILES];
+    for (size_t i = 0; i < tiles; i++)
+        moments[i] = moments_of_tile(s->anchor[i], deviations[i], squares[i], s->count[i]);
+    for (size_t step = 1; step < tiles; step *= 2)
+        for (size_t i = 0; i + step < tiles; i += 2 * step) {
+            moments[i] =
+                moments_merge(moments[i], s->count[i], moments[i + step], s->count[i + step]);
+            s->count[i] += s->count[i + step];
+        }
+    s->record.moments = moments[0];
+}
+
+static void reduce_run(u32 needs, const ferry_numbering *numbering, const void *elements,
+                       size_t length, u64 first, u64 *record)
+{
+    const elem *data = elements;
+    run_state s;
+    s.record = record_empty();
+    s.high = s.low = 0;
+    size_t tiles = 0;
+    for (; tiles < length / TILE; tiles++) {
+        prefetch(data + tiles * TILE, TILE, PREFETCH_AHEAD);
+        take_tile(&s, needs, tiles, data + tiles * TILE, TILE);
+    }
+    if (length % TILE || !tiles) {
+        take_tile(&s, needs, tiles, data + tiles * TILE, length % TILE);
+        tiles++;
+    }
+    merge_tiles(&s, needs, tiles);
+    if (needs & NEED_MIN)
+        find_extreme(needs, true, numbering, s.min, data, length, first, &s.record);
+    if (needs & NEED_MAX)
+        find_extreme(needs, false, numbering, s.max, data, length, first, &s.record);
+    record_pack(needs, record, &s.record);
+}
+
+#include "ops/reduce/cpu_columns.h"
+
+const ferry_cpu_reducers FERRY_REDUCERS(FERRY_ISA, FERRY_ELEM) = { reduce_run, reduce_columns };

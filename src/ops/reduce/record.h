@@ -1,0 +1,213 @@
+/* The unfinished statistics of a run of elements, and how two runs merge. Compiled for the host
+ * and for every device: this is the one definition of the arithmetic between tiles. */
+#ifndef FERRY_OPS_REDUCE_RECORD_H
+#define FERRY_OPS_REDUCE_RECORD_H
+
+/* A tile is 8 rows of 32 lanes. */
+#define TILE 256
+#define LANES 32
+#define TILE_ROWS 8
+
+/* What a reduction needs. Saved partials hold these values. */
+#define NEED_SUM 1U
+#define NEED_MOMENTS 2U
+#define NEED_NONZERO 4U
+#define NEED_MIN 8U
+#define NEED_MAX 16U
+#define NEED_ARGMIN 32U
+#define NEED_ARGMAX 64U
+#define NEED_REAL 128U /* the elements are floats */
+#define NEED_SKIP_NAN 256U
+
+#define RECORD_WORDS 11 /* at most */
+#define NO_POSITION ((u64)0 - 1)
+#define KEY_ABOVE_ALL ((i64)(NO_POSITION >> 1))
+#define KEY_BELOW_ALL (-KEY_ABOVE_ALL - 1)
+
+#if FERRY_DOUBLES
+/* The mean is anchor + offset. The anchor is one of the elements, so that the offset and all that
+ * is computed from it stay exact to the spread of the data, however far that is from zero. */
+typedef struct ferry_moments {
+    double anchor, offset, m2;
+} ferry_moments;
+#endif
+
+/* Extremes are kept as keys: integers that sort as the elements do. */
+typedef struct ferry_record {
+    u64 count, nonzero;
+    u64 sum, sum_high; /* 128 bits, or the bits of one double */
+    i64 min, max;
+    u64 argmin, argmax;
+#if FERRY_DOUBLES
+    ferry_moments moments;
+#endif
+} ferry_record;
+
+FERRY_FN ferry_record record_empty(void)
+{
+    ferry_record r;
+    r.count = r.nonzero = r.sum = r.sum_high = 0;
+    r.min = KEY_ABOVE_ALL;
+    r.max = KEY_BELOW_ALL;
+    r.argmin = r.argmax = NO_POSITION;
+#if FERRY_DOUBLES
+    r.moments.anchor = r.moments.offset = r.moments.m2 = 0;
+#endif
+    return r;
+}
+
+/* Keys put -0 below +0, but for positions the two tie. */
+FERRY_FN i64 key_rank(u32 needs, i64 key)
+{
+    return needs & NEED_REAL && key < 0 ? key + 1 : key;
+}
+
+/* Adds high * 2^32 + low. */
+FERRY_FN void record_add_integer(ferry_record *r, i64 high, i64 low)
+{
+    const u64 upper = (u64)high << 32, both = upper + (u64)low;
+    r->sum += both;
+    r->sum_high += (u64)(high >> 32) + (u64)(low >> 63) + (both < upper) + (r->sum < both);
+}
+
+FERRY_FN void record_offer_min(u32 needs, ferry_record *r, i64 key, u64 position)
+{
+    const i64 rank = key_rank(needs, key), best = key_rank(needs, r->min);
+    if (needs & NEED_ARGMIN && (rank < best || (rank == best && position < r->argmin)))
+        r->argmin = position;
+    r->min = key < r->min ? key : r->min;
+}
+
+FERRY_FN void record_offer_max(u32 needs, ferry_record *r, i64 key, u64 position)
+{
+    const i64 rank = key_rank(needs, key), best = key_rank(needs, r->max);
+    if (needs & NEED_ARGMAX && (rank > best || (rank == best && position < r->argmax)))
+        r->argmax = position;
+    r->max = key > r->max ? key : r->max;
+}
+
+#if FERRY_DOUBLES
+/* From a tile's sums of (x - anchor) and of its square. Since the anchor is in the tile, the
+ * subtraction cancels at most 8 bits. A square that overflowed stays infinite. */
+FERRY_FN ferry_moments moments_of_tile(double anchor, double sum, double squares, u64 count)
+{
+    ferry_moments m;
+    m.anchor = anchor;
+    m.offset = count ? sum / (double)count : 0;
+    m.m2 = squares > 1.7976931348623157e308 && sum - sum == 0 ? squares : squares - sum * m.offset;
+    return m;
+}
+
+FERRY_FN ferry_moments moments_merge(ferry_moments a, u64 in_a, ferry_moments b, u64 in_b)
+{
+    if (in_a == 0)
+        return b;
+    if (in_b == 0)
+        return a;
+    const double delta = (b.anchor - a.anchor) + (b.offset - a.offset);
+    const double step = delta * (in_a == in_b ? 0.5 : (double)in_b / (double)(in_a + in_b));
+    a.offset += step;
+    a.m2 = (a.m2 + b.m2) + delta * step * (double)in_a;
+    return a;
+}
+#endif
+
+/* Adds `b`, which follows `a` in the sequence. */
+FERRY_FN void record_merge(u32 needs, ferry_record *a, const ferry_record *b)
+{
+#if FERRY_DOUBLES
+    if (needs & NEED_MOMENTS)
+        a->moments = moments_merge(a->moments, a->count, b->moments, b->count);
+    if (needs & NEED_SUM && needs & NEED_REAL)
+        a->sum = ferry_f64_to_bits(ferry_f64_from_bits(a->sum) + ferry_f64_from_bits(b->sum));
+#endif
+    if (needs & NEED_SUM && !(needs & NEED_REAL)) {
+        a->sum += b->sum;
+        a->sum_high += b->sum_high + (a->sum < b->sum);
+    }
+    if (needs & NEED_MIN)
+        record_offer_min(needs, a, b->min, b->argmin);
+    if (needs & NEED_MAX)
+        record_offer_max(needs, a, b->max, b->argmax);
+    a->count += b->count;
+    a->nonzero += b->nonzero;
+}
+
+/* Stored, a record holds only the words that are needed, in this order. Returns their number. */
+FERRY_FN u32 record_pack(u32 needs, u64 *words, const ferry_record *r)
+{
+    u32 n = 0;
+    words[n++] = r->count;
+    if (needs & NEED_SUM)
+        words[n++] = r->sum;
+    if (needs & NEED_SUM && !(needs & NEED_REAL))
+        words[n++] = r->sum_high;
+    if (needs & NEED_NONZERO)
+        words[n++] = r->nonzero;
+    if (needs & NEED_MIN)
+        words[n++] = (u64)r->min;
+    if (needs & NEED_ARGMIN)
+        words[n++] = r->argmin;
+    if (needs & NEED_MAX)
+        words[n++] = (u64)r->max;
+    if (needs & NEED_ARGMAX)
+        words[n++] = r->argmax;
+#if FERRY_DOUBLES
+    if (needs & NEED_MOMENTS) {
+        words[n++] = ferry_f64_to_bits(r->moments.anchor);
+        words[n++] = ferry_f64_to_bits(r->moments.offset);
+        words[n++] = ferry_f64_to_bits(r->moments.m2);
+    }
+#endif
+    return n;
+}
+
+FERRY_FN ferry_record record_unpack(u32 needs, const u64 *words)
+{
+    ferry_record r = record_empty();
+    r.count = *words++;
+    if (needs & NEED_SUM)
+        r.sum = *words++;
+    if (needs & NEED_SUM && !(needs & NEED_REAL))
+        r.sum_high = *words++;
+    if (needs & NEED_NONZERO)
+        r.nonzero = *words++;
+    if (needs & NEED_MIN)
+        r.min = (i64)*words++;
+    if (needs & NEED_ARGMIN)
+        r.argmin = *words++;
+    if (needs & NEED_MAX)
+        r.max = (i64)*words++;
+    if (needs & NEED_ARGMAX)
+        r.argmax = *words++;
+#if FERRY_DOUBLES
+    if (needs & NEED_MOMENTS) {
+        r.moments.anchor = ferry_f64_from_bits(words[0]);
+        r.moments.offset = ferry_f64_from_bits(words[1]);
+        r.moments.m2 = ferry_f64_from_bits(words[2]);
+    }
+#endif
+    return r;
+}
+
+/* Positions count in C order. A Fortran array is stored with its reduced axes the other way round,
+ * so there an index along the sequence has its digits reversed. */
+typedef struct ferry_numbering {
+    u64 rank; /* 0: the index is the position */
+    u64 extent[32];
+} ferry_numbering;
+
+/* What the device kernels are told. */
+typedef struct ferry_reduce_args {
+    u64 from, to; /* byte offsets into the two buffers */
+    u64 outer, length, inner;
+    u64 outer_pitch, length_pitch;
+    u64 first; /* the index of the box along its sequences */
+    u64 parts; /* records made per sequence */
+    u64 team;  /* work-items per record */
+    ferry_numbering numbering;
+} ferry_reduce_args;
+
+#define MERGE_FAN_IN 16
+
+#endif

@@ -1,0 +1,60 @@
+/* What one reduction computes, and the trees in which its records merge. */
+#ifndef FERRY_OPS_REDUCE_SPEC_H
+#define FERRY_OPS_REDUCE_SPEC_H
+
+#include "base/layout.h"
+#include "ferry/reduce.h"
+#include "kernel/dialect.h"
+
+#include "ops/reduce/record.h"
+
+#define FERRY_ALL_STATS (2 * FERRY_COUNT - 1)
+
+typedef struct ferry_spec {
+    ferry_dtype dtype;
+    uint32_t stats; /* as asked, with FERRY_SKIP_NAN */
+    u32 needs, words;
+} ferry_spec;
+
+ferry_spec ferry_spec_make(ferry_dtype dtype, uint32_t stats);
+
+/* A range that starts anywhere needs two nodes a level, and positions have 56 levels of tiles. */
+#define FERRY_TREE_NODES 116
+
+/* A binary counter over the tiles of `width` sequences in step. Each node stands for an aligned
+ * run of 2^level tiles, and has one record per sequence. */
+typedef struct ferry_tree {
+    ferry_spec spec;
+    size_t width;
+    u64 *records; /* the caller's; see ferry_tree_bytes */
+    unsigned depth;
+    struct {
+        uint64_t tile;
+        unsigned level;
+    } node[FERRY_TREE_NODES];
+} ferry_tree;
+
+/* The room for records, if `pushes` equal nodes are pushed from tile 0. */
+uint64_t ferry_tree_bytes(const ferry_spec *spec, uint64_t width, uint64_t pushes);
+void ferry_tree_start(ferry_tree *tree, const ferry_spec *spec, size_t width, u64 *records);
+
+/* Write a node's records at ferry_tree_next, then push it with the range of elements it covers. */
+u64 *ferry_tree_next(const ferry_tree *tree);
+void ferry_tree_push(ferry_tree *tree, uint64_t first, uint64_t count);
+
+/* Merges what is left into one node, which must exist, and returns its records. */
+u64 *ferry_tree_fold(ferry_tree *tree);
+
+/* Turns a record into statistics. `result->struct_size` is left alone. */
+void ferry_record_finish(const ferry_spec *spec, const ferry_record *record, ferry_stats *result);
+
+/* Writes one statistic of `count` packed records as `dtype`, which must suit it. */
+ferry_status ferry_records_finish(const ferry_spec *spec, const u64 *records, size_t count,
+                                  ferry_stat stat, ferry_dtype dtype, void *values,
+                                  ferry_error *error);
+
+/* The usual type of a statistic of `input`, and whether another one may stand for it. */
+ferry_dtype ferry_stat_dtype(ferry_stat stat, ferry_dtype input);
+bool ferry_stat_accepts(ferry_stat stat, ferry_dtype input, ferry_dtype output);
+
+#endif

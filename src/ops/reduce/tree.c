@@ -1,0 +1,83 @@
+/* Merging records in their one fixed order. */
+#include "base/arith.h"
+#include "ops/reduce/spec.h"
+
+_Static_assert(TILE == FERRY_TILE, "the public tile is the kernels' tile");
+
+ferry_spec ferry_spec_make(ferry_dtype dtype, uint32_t stats)
+{
+    static const struct {
+        uint32_t stats;
+        u32 needs;
+    } table[] = { { FERRY_SUM | FERRY_MEAN, NEED_SUM },
+                  { FERRY_VAR | FERRY_STD, NEED_MOMENTS },
+                  { FERRY_COUNT_NONZERO, NEED_NONZERO },
+                  { FERRY_MIN, NEED_MIN },
+                  { FERRY_MAX, NEED_MAX },
+                  { FERRY_ARGMIN, NEED_MIN | NEED_ARGMIN },
+                  { FERRY_ARGMAX, NEED_MAX | NEED_ARGMAX } };
+    ferry_spec spec = { .dtype = dtype, .stats = stats };
+    for (size_t i = 0; i < FERRY_COUNT_OF(table); i++)
+        if (stats & table[i].stats)
+            spec.needs |= table[i].needs;
+    if (ferry_dtype_kind(dtype) == 'f')
+        spec.needs |= NEED_REAL | (stats & FERRY_SKIP_NAN ? NEED_SKIP_NAN : 0);
+    const ferry_record empty = record_empty();
+    u64 words[RECORD_WORDS];
+    spec.words = record_pack(spec.needs, words, &empty);
+    return spec;
+}
+
+uint64_t ferry_tree_bytes(const ferry_spec *spec, uint64_t width, uint64_t pushes)
+{
+    return (ferry_log2_floor(pushes) + 1) * width * spec->words * sizeof(u64);
+}
+
+void ferry_tree_start(ferry_tree *tree, const ferry_spec *spec, size_t width, u64 *records)
+{
+    tree->spec = *spec;
+    tree->width = width;
+    tree->records = records;
+    tree->depth = 0;
+}
+
+u64 *ferry_tree_next(const ferry_tree *tree)
+{
+    return tree->records + tree->depth * tree->width * tree->spec.words;
+}
+
+static void merge_top(ferry_tree *tree)
+{
+    const u32 needs = tree->spec.needs, words = tree->spec.words;
+    tree->depth--;
+    const u64 *right = ferry_tree_next(tree);
+    u64 *left = tree->records + (tree->depth - 1) * tree->width * words;
+    for (size_t i = 0; i < tree->width; i++, left += words, right += words) {
+        ferry_record merged = record_unpack(needs, left);
+        const ferry_record next = record_unpack(needs, right);
+        record_merge(needs, &merged, &next);
+        record_pack(needs, left, &merged);
+    }
+}
+
+/* A short last node counts as the least whole one that holds it: the missing tiles are empty, and
+ * merging with nothing changes nothing. */
+void ferry_tree_push(ferry_tree *tree, uint64_t first, uint64_t count)
+{
+    tree->node[tree->depth].tile = first / TILE;
+    tree->node[tree->depth++].level = ferry_log2_ceil(ferry_ceil_div(count, TILE));
+    while (tree->depth > 1) {
+        const unsigned left = tree->depth - 2, level = tree->node[left].level;
+        if (tree->node[left + 1].level != level || tree->node[left].tile >> level & 1)
+            break;
+        merge_top(tree);
+        tree->node[left].level++;
+    }
+}
+
+u64 *ferry_tree_fold(ferry_tree *tree)
+{
+    while (tree->depth > 1)
+        merge_top(tree);
+    return tree->records;
+}

@@ -1,0 +1,318 @@
+#include "stream/fit.h"
+
+#include <stdio.h>
+
+#include "base/system.h"
+#include "device/resident.h"
+
+/* Below this, a chunk's fixed costs show, and a second thread does not pay for its waking. */
+#define SMALL_CHUNK (256 * FERRY_KIB)
+/* More staging threads than this fill no link, and their rings would only pin more memory. */
+#define MOST_STAGERS 16
+/* Working memory that a job may take without needing it. */
+#define MODEST_MEMORY (256 * FERRY_MIB)
+
+typedef struct fitting {
+    const ferry_request *request;
+    const ferry_task *task;
+    const uint64_t *space;
+    ferry_fit *fit;
+    uint64_t item;   /* bytes per element on the busier side, input or output */
+    uint64_t total;  /* the same for the whole space, or FERRY_UNKNOWN */
+    unsigned routes; /* of all shares */
+    bool sequential;
+    uint64_t host_bytes; /* what the present shape needs */
+} fitting;
+
+static bool aligned(const ferry_view *view, uint64_t alignment)
+{
+    return ((uintptr_t)view->store->memory + view->offset) % alignment == 0;
+}
+
+static ferry_route choose_route(const fitting *f, ferry_device *device, const ferry_view *view)
+{
+    const ferry_store *store = view->store;
+    if (!device->ops)
+        return FERRY_ROUTE_HOST;
+    if (store->device == device)
+        return FERRY_ROUTE_RESIDENT;
+    if (f->request->options.route == FERRY_ROUTE_STAGED)
+        return FERRY_ROUTE_STAGED;
+    if (device->facts.wrap_alignment && f->task->ops)
+        return FERRY_ROUTE_ZERO_COPY;
+    if (!store->memory || !view->dense)
+        return FERRY_ROUTE_STAGED;
+    if (ferry_device_is_pinned(device, store->memory + view->offset,
+                               ferry_volume(view->space) * view->item))
+        return FERRY_ROUTE_DIRECT;
+    /* Where the driver's copy is a memcpy, staging would only add another. */
+    return device->facts.wrap_alignment ? FERRY_ROUTE_DRIVER : FERRY_ROUTE_STAGED;
+}
+
+static unsigned routes_of(const ferry_task *task, const ferry_share *share)
+{
+    unsigned routes = 0;
+    for (unsigned k = 0; k < task->operands; k++)
+        routes |= share->access[k].route;
+    return routes;
+}
+
+static bool in_one_allocation(const ferry_view *view)
+{
+    return view->dense && ((const ferry_resident *)view->store)->segment_count == 1;
+}
+
+static uint64_t preferred_chunk(const fitting *f, unsigned threads)
+{
+    const ferry_task *task = f->task;
+    bool in_memory = true, whole = true;
+    for (unsigned k = 0; k < task->operands; k++) {
+        const ferry_view *view = task->operand[k];
+        in_memory = in_memory && view->store->memory && view->dense;
+        whole = whole && view->store->device && in_one_allocation(view);
+    }
+    if (f->routes == FERRY_ROUTE_RESIDENT)
+        return whole ? 16 * FERRY_GIB : 64 * FERRY_MIB;
+    if (f->sequential)
+        return FERRY_MIB;
+    if (!(f->routes & ~(unsigned)(FERRY_ROUTE_RESIDENT | FERRY_ROUTE_DIRECT)) &&
+        f->fit->share_count == 1)
+        return ferry_clamp(f->total / (task->ops ? 8 : 1), FERRY_SLOT_BYTES, 32 * FERRY_MIB);
+    /* A launch takes several slots' worth, unless as much must come back down the same queue. */
+    uint64_t most = task->operands == task->inputs ? 4 * FERRY_SLOT_BYTES : FERRY_SLOT_BYTES;
+    if (f->routes == FERRY_ROUTE_HOST) /* a buffer should stay in the core's own cache */
+        most = in_memory || f->space[FERRY_INNER] > 256 ? 4 * FERRY_MIB : 512 * FERRY_KIB;
+    const uint64_t each = f->routes == FERRY_ROUTE_HOST ? 8 : 2;
+    return ferry_clamp(f->total / (threads * each), SMALL_CHUNK, most);
+}
+
+/* Whole sequences if they fit, else whole rows of one, else columns of one tile. */
+static void shape_chunk(const fitting *f, uint64_t elements)
+{
+    const uint64_t length = f->space[FERRY_LENGTH], inner = f->space[FERRY_INNER];
+    const uint64_t least = f->task->tile ? ferry_min(f->task->tile, length) : length;
+    uint64_t *count = f->fit->count;
+    count[FERRY_OUTER] = 1;
+    count[FERRY_LENGTH] = least;
+    count[FERRY_INNER] = inner;
+    if (length <= elements / inner) {
+        count[FERRY_OUTER] = ferry_min(elements / inner / length, f->space[FERRY_OUTER]);
+        count[FERRY_LENGTH] = length;
+    } else if (least <= elements / inner) {
+        count[FERRY_LENGTH] = least * ferry_pow2_floor(elements / inner / least);
+    } else if (!f->sequential) {
+        const uint64_t columns = ferry_max(elements / least, 1);
+        count[FERRY_INNER] = columns < 64 ? columns : columns / 64 * 64;
+    }
+    f->fit->chunks = 1;
+    for (unsigned dim = 0; dim < FERRY_DIMS; dim++)
+        f->fit->chunks *= ferry_ceil_div(f->space[dim], count[dim]);
+    if (length == FERRY_UNKNOWN)
+        f->fit->chunks = FERRY_UNKNOWN;
+}
+
+/* Lanes that only queue work need few threads. Staging and the CPU divide the rest. */
+static void divide_threads(const fitting *f, unsigned threads)
+{
+    ferry_fit *fit = f->fit;
+    const uint64_t fair = ferry_max(ferry_min(threads, fit->chunks) / fit->share_count, 1);
+    uint64_t left = ferry_min(threads, fit->chunks);
+    ferry_share *cpu = NULL;
+    fit->lanes = 0;
+    for (size_t i = 0; i < fit->share_count; i++) {
+        ferry_share *share = &fit->share[i];
+        const unsigned routes = routes_of(f->task, share);
+        uint64_t useful = f->task->ops ? 4 : 1;
+        if (routes & (FERRY_ROUTE_STAGED | FERRY_ROUTE_DRIVER) && !f->sequential)
+            useful = MOST_STAGERS;
+        if (routes == FERRY_ROUTE_HOST) {
+            cpu = share;
+            continue;
+        }
+        share->lanes = (unsigned)ferry_min(fair, useful);
+        left -= ferry_min(left, share->lanes);
+        fit->lanes += share->lanes;
+    }
+    if (cpu) {
+        cpu->lanes = (unsigned)ferry_max(left, 1);
+        fit->lanes += cpu->lanes;
+    }
+    fit->workers = (unsigned)ferry_min(threads, fit->lanes);
+}
+
+/* Whether the host's copy of every chunk can be handed to this processor as it is. */
+static bool usable_in_place(const fitting *f, const ferry_device *device, const ferry_view *view)
+{
+    if (view->store->sequential)
+        return true; /* the window holds it, page-aligned */
+    if (!view->store->memory || !view->dense || !aligned(view, view->item))
+        return false;
+    if (!device->ops)
+        return true;
+    const uint64_t alignment = device->facts.wrap_alignment;
+    const uint64_t step = ferry_volume(f->fit->count) * view->item;
+    const uint64_t sequence = f->space[FERRY_LENGTH] * f->space[FERRY_INNER] * view->item;
+    return ferry_view_contiguous(view, f->fit->count) && aligned(view, alignment) &&
+           (f->fit->chunks == 1 || step % alignment == 0) &&
+           (f->space[FERRY_OUTER] == 1 || sequence <= step || sequence % alignment == 0);
+}
+
+static void size_lane(const fitting *f, ferry_share *share, uint64_t slot_limit)
+{
+    const ferry_task *task = f->task;
+    ferry_fit *fit = f->fit;
+    const ferry_needs needs =
+        task->ops ? task->ops->measure(task, share->device, fit->count) : (ferry_needs){ 0 };
+    const bool on_device = share->device->ops != NULL;
+    uint64_t staged = on_device ? needs.result : 0;
+    fit->result_bytes = needs.result;
+    fit->state_bytes = needs.state;
+    share->scratch_bytes = ferry_block_size(needs.scratch);
+    share->lane_host_bytes = on_device ? 0 : share->scratch_bytes;
+    share->lane_device_bytes = on_device ? share->scratch_bytes : 0;
+    for (unsigned k = 0; k < task->operands; k++) {
+        const ferry_view *view = task->operand[k];
+        ferry_access *access = &share->access[k];
+        const uint64_t bytes = ferry_block_size(ferry_volume(fit->count) * view->item);
+        access->host_bytes = access->device_bytes = 0;
+        if (access->route == FERRY_ROUTE_DIRECT && !ferry_view_contiguous(view, fit->count))
+            access->route = FERRY_ROUTE_STAGED;
+        if (access->route == FERRY_ROUTE_STAGED)
+            staged = ferry_max(staged, bytes);
+        if (access->route & (FERRY_ROUTE_HOST | FERRY_ROUTE_ZERO_COPY))
+            access->host_bytes = usable_in_place(f, share->device, view) ? 0 : bytes;
+        else if (task->ops && (access->route != FERRY_ROUTE_RESIDENT || !in_one_allocation(view)))
+            access->device_bytes = bytes;
+    }
+    if (!task->ops) { /* one buffer at most, and none if either end is addressable */
+        share->access[0].host_bytes *= share->access[1].host_bytes != 0;
+        share->access[1].host_bytes = 0;
+    }
+    for (unsigned k = 0; k < task->operands; k++) {
+        share->lane_host_bytes += share->access[k].host_bytes;
+        share->lane_device_bytes += share->access[k].device_bytes;
+    }
+    share->slot_bytes = ferry_block_size(ferry_min(staged, slot_limit));
+    share->lane_host_bytes += share->slot_bytes * fit->ring;
+}
+
+static void size_job(fitting *f, uint64_t elements, bool frugal)
+{
+    ferry_fit *fit = f->fit;
+    const ferry_task *task = f->task;
+    fit->ring = task->ops && task->operands > task->inputs ? FERRY_CHANNEL_FENCES : 3;
+    if (frugal)
+        fit->ring = 1;
+    f->host_bytes = f->request->host_taken;
+    for (size_t i = 0; i < fit->share_count; i++) {
+        size_lane(f, &fit->share[i], ferry_min(elements * f->item, FERRY_SLOT_BYTES));
+        f->host_bytes += fit->share[i].lane_host_bytes * fit->share[i].lanes;
+    }
+    uint64_t entry =
+        fit->result_bytes > FERRY_SMALL_RESULT ? ferry_block_size(fit->result_bytes) : 0;
+    for (unsigned k = 0; k < task->operands; k++)
+        if (task->operand[k]->store->sequential)
+            entry += ferry_block_size(ferry_volume(fit->count) * task->operand[k]->item);
+    /* A wide window lets the rest go on while one thread is descheduled or one device is slow. */
+    const uint64_t wide = entry ? 2 * fit->lanes : ferry_max(256, UINT64_C(8) * fit->lanes);
+    fit->window = (unsigned)ferry_min(frugal ? 1 : wide, fit->chunks);
+    f->host_bytes += entry * fit->window + ferry_block_size(fit->state_bytes);
+}
+
+static ferry_status over_budget(const fitting *f, const char *whose, uint64_t need, uint64_t limit,
+                                const char *flag, ferry_error *error)
+{
+    if (!error)
+        return FERRY_E_BUDGET;
+    const bool pipe = f->sequential && f->space[FERRY_INNER] > 1;
+    return ferry_fail(error, FERRY_E_BUDGET,
+                      "the smallest piece of this job needs %s of memory on %s, but the budget is "
+                      "%s; raise %s%s",
+                      ferry_size(need).text, whose, ferry_size(limit).text, flag,
+                      pipe ? ", or use a file in place of the pipe" : "");
+}
+
+static ferry_status check_limits(const fitting *f, ferry_error *error)
+{
+    for (size_t i = 0; i < f->fit->share_count; i++) {
+        const ferry_share *share = &f->fit->share[i];
+        const ferry_facts *facts = &share->device->facts;
+        const uint64_t need = share->lane_device_bytes * share->lanes;
+        if (need > share->limit)
+            return over_budget(f, facts->id, need, share->limit, "--device-memory", error);
+        uint64_t largest = share->scratch_bytes;
+        for (unsigned k = 0; k < f->task->operands; k++)
+            largest = ferry_max(largest, share->access[k].device_bytes);
+        if (share->access[0].route == FERRY_ROUTE_ZERO_COPY)
+            largest = ferry_max(largest, ferry_volume(f->fit->count) * f->item);
+        if (largest > facts->max_allocation)
+            return ferry_fail(error, FERRY_E_BUDGET,
+                              "the smallest piece of this job needs a block of %s, but the largest "
+                              "on %s is %s; use another --device",
+                              ferry_size(largest).text, facts->id,
+                              ferry_size(facts->max_allocation).text);
+    }
+    /* Asking the system for its memory would double the time of a tiny job. */
+    if (!f->request->options.host_memory && f->host_bytes <= 16 * FERRY_MIB)
+        return FERRY_OK;
+    const uint64_t budget = ferry_request_host_budget(f->request);
+    if (f->host_bytes > budget)
+        return over_budget(f, "the host", f->host_bytes, budget, "--host-memory", error);
+    return FERRY_OK;
+}
+
+static void survey(fitting *f)
+{
+    const ferry_task *task = f->task;
+    uint64_t output_item = 0;
+    f->fit->input_item = 0;
+    for (unsigned k = 0; k < task->operands; k++) {
+        *(k < task->inputs ? &f->fit->input_item : &output_item) += task->operand[k]->item;
+        f->sequential = f->sequential || task->operand[k]->store->sequential;
+        for (size_t i = 0; i < f->fit->share_count; i++) {
+            ferry_share *share = &f->fit->share[i];
+            share->access[k].route = choose_route(f, share->device, task->operand[k]);
+            f->routes |= share->access[k].route;
+        }
+    }
+    f->item = ferry_max(ferry_max(f->fit->input_item, output_item), 1);
+    if (f->space[FERRY_LENGTH] == FERRY_UNKNOWN ||
+        __builtin_mul_overflow(ferry_volume(f->space), f->item, &f->total))
+        f->total = FERRY_UNKNOWN;
+}
+
+ferry_status ferry_fit_task(const ferry_request *request, const ferry_task *task, ferry_fit *fit,
+                            ferry_error *error)
+{
+    fitting f = { .request = request, .task = task, .space = task->operand[0]->space, .fit = fit };
+    survey(&f);
+    const uint64_t asked = request->options.chunk_bytes;
+    unsigned threads = request->options.threads;
+    if (!threads)
+        threads = f.total <= SMALL_CHUNK && !asked ? 1 : ferry_runtime_threads(request->runtime);
+    const uint64_t bytes = asked ? ferry_min(asked, 16 * FERRY_GIB) : preferred_chunk(&f, threads);
+    const uint64_t most_result = (f.routes == FERRY_ROUTE_RESIDENT ? 4 : 1) * FERRY_SLOT_BYTES;
+    uint64_t elements = ferry_max(bytes / f.item, 1);
+    /* Give up what costs least first: large chunks, then threads, then overlap, then the rest. */
+    for (bool frugal = false;;) {
+        shape_chunk(&f, elements);
+        divide_threads(&f, threads);
+        size_job(&f, elements, frugal);
+        const bool splittable = ferry_volume(fit->count) <= elements;
+        const bool fits = check_limits(&f, NULL) == FERRY_OK;
+        const bool wasteful = (splittable && fit->result_bytes > most_result) ||
+                              (!splittable && f.host_bytes > MODEST_MEMORY && fit->workers > 2);
+        if (fits && !wasteful)
+            return FERRY_OK;
+        if (splittable && elements > 1 && (fits || elements * f.item > SMALL_CHUNK))
+            elements /= 2;
+        else if (threads > 1)
+            threads /= 2;
+        else if (!frugal)
+            frugal = true;
+        else if (elements > 1)
+            elements /= 2;
+        else
+            return check_limits(&f, error);
+    }
+}

@@ -1,0 +1,45 @@
+/* Fitting a task to its devices and budgets: routes, chunk shape, lanes and buffer sizes. It only
+ * calculates, and allocates nothing. */
+#ifndef FERRY_STREAM_FIT_H
+#define FERRY_STREAM_FIT_H
+
+#include "base/arith.h"
+#include "stream/task.h"
+
+#define FERRY_SLOT_BYTES (2 * FERRY_MIB)
+#define FERRY_SMALL_RESULT 96 /* results up to this size need no buffer of their own */
+
+/* How one operand reaches one device. */
+typedef struct ferry_access {
+    ferry_route route;
+    uint64_t host_bytes, device_bytes; /* each lane's buffers for it; 0 if it is used in place */
+} ferry_access;
+
+/* One device's part in a job. A lane is one worker's means of using the device. */
+typedef struct ferry_share {
+    ferry_device *device;
+    void *program;
+    uint64_t limit; /* on its working memory */
+    unsigned lanes;
+    uint64_t scratch_bytes, slot_bytes;
+    uint64_t lane_host_bytes, lane_device_bytes;
+    ferry_access access[FERRY_MAX_OPERANDS];
+} ferry_share;
+
+typedef struct ferry_fit {
+    uint64_t count[FERRY_DIMS]; /* the largest chunk */
+    uint64_t chunks;            /* roughly; FERRY_UNKNOWN for a pipe of unknown length */
+    uint64_t input_item;        /* input bytes per element of the space */
+    uint64_t result_bytes, state_bytes;
+    unsigned workers, lanes;
+    unsigned ring;   /* steps in flight per lane */
+    unsigned window; /* chunks between the oldest uncommitted one and the newest */
+    size_t share_count;
+    ferry_share share[FERRY_MAX_DEVICES];
+} ferry_fit;
+
+/* The caller fills in each share's device, program and limit. */
+ferry_status ferry_fit_task(const ferry_request *request, const ferry_task *task, ferry_fit *fit,
+                            ferry_error *error);
+
+#endif

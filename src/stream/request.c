@@ -1,0 +1,49 @@
+#include "stream/request.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/system.h"
+
+unsigned ferry_runtime_threads(ferry_runtime *runtime)
+{
+    if (!runtime->threads)
+        runtime->threads = ferry_system_threads();
+    return runtime->threads;
+}
+
+uint64_t ferry_runtime_memory(ferry_runtime *runtime)
+{
+    if (!runtime->memory)
+        runtime->memory = ferry_system_memory_total();
+    return runtime->memory;
+}
+
+uint64_t ferry_request_host_budget(const ferry_request *request)
+{
+    const uint64_t given = request->options.host_memory;
+    return given ? given : ferry_runtime_memory(request->runtime) / 2;
+}
+
+void ferry_report_add_warning(ferry_report *report, const char *cause, const char *consequence)
+{
+    if (!report || report->info.warning_count == FERRY_MAX_WARNINGS)
+        return;
+    char *text = report->warnings[report->info.warning_count];
+    (void)snprintf(text, sizeof report->warnings[0], "%.100s: %.400s", consequence, cause);
+    for (size_t i = 0; i < report->info.warning_count; i++)
+        if (strcmp(report->warnings[i], text) == 0)
+            return;
+    report->info.warning_count++;
+}
+
+void ferry_report_add_device(ferry_report *report, const ferry_device *device, uint64_t bytes,
+                             uint64_t peak_memory, unsigned routes)
+{
+    if (!report || report->info.device_count == FERRY_MAX_DEVICES)
+        return;
+    report->devices[report->info.device_count++] = (ferry_report_device){
+        .id = device->facts.id, .bytes = bytes, .peak_memory = peak_memory, .routes = routes
+    };
+    report->info.bytes += bytes;
+}

@@ -1,0 +1,49 @@
+/* Where and how the caller wants a job run, and the report of how it went. */
+#ifndef FERRY_STREAM_REQUEST_H
+#define FERRY_STREAM_REQUEST_H
+
+#include "base/pool.h"
+#include "base/processor.h"
+#include "device/device.h"
+#include "ferry/job.h"
+
+#define FERRY_MAX_DEVICES 32
+#define FERRY_MAX_WARNINGS 8
+
+/* What all jobs of a context share. */
+typedef struct ferry_runtime {
+    ferry_settings settings;
+    ferry_pool pool;
+    ferry_device *cpu;
+    ferry_isa isa;
+    atomic_uint threads;          /* 0 until first needed */
+    atomic_uint_least64_t memory; /* likewise */
+} ferry_runtime;
+
+unsigned ferry_runtime_threads(ferry_runtime *runtime);
+uint64_t ferry_runtime_memory(ferry_runtime *runtime);
+
+typedef struct ferry_request {
+    ferry_runtime *runtime;
+    ferry_options options;
+    const atomic_bool *cancel; /* may be NULL */
+    uint64_t host_taken;       /* of the host budget, by the operation itself */
+    bool optional;             /* unfit devices are left out, and the CPU stands in for all */
+    size_t device_count;
+    ferry_device *devices[FERRY_MAX_DEVICES];
+} ferry_request;
+
+uint64_t ferry_request_host_budget(const ferry_request *request);
+
+struct ferry_report {
+    ferry_report_info info;
+    ferry_report_device devices[FERRY_MAX_DEVICES];
+    char warnings[FERRY_MAX_WARNINGS][512];
+};
+
+/* Both ignore a NULL report, and leave locking to the caller. */
+void ferry_report_add_warning(ferry_report *report, const char *cause, const char *consequence);
+void ferry_report_add_device(ferry_report *report, const ferry_device *device, uint64_t bytes,
+                             uint64_t peak_memory, unsigned routes);
+
+#endif

@@ -1,0 +1,159 @@
+/* Staging. Each lane copies through a small ring of pinned slots: while the link moves one slot,
+ * the lane's thread fills or empties the next. */
+#include <string.h>
+
+#include "stream/run.h"
+
+/* A download larger than this would only push itself out of the cache. */
+#define BEYOND_CACHE (8 * FERRY_MIB)
+
+static ferry_status retire_oldest(ferry_lane *lane, ferry_error *error)
+{
+    ferry_run *run = lane->run;
+    const ferry_device *device = lane->share->device;
+    const ferry_step *step = &lane->ring[lane->oldest];
+    FERRY_TRY(device->ops->fence_wait(device->self, lane->channel->fences[lane->oldest], error));
+    lane->oldest = (lane->oldest + 1) % lane->ring_size;
+    lane->in_flight--;
+    if (step->to && step->view && !step->view->store->sequential &&
+        ferry_volume(run->space) * step->view->item > BEYOND_CACHE)
+        ferry_copy_uncached(step->to, step->slot->host, step->bytes);
+    else if (step->to)
+        memcpy(step->to, step->slot->host, step->bytes);
+    else if (step->view)
+        FERRY_TRY(ferry_view_write(step->view, &step->piece, step->slot->host, error));
+    return step->finishes ? ferry_run_finish(run, step->finishes, error) : FERRY_OK;
+}
+
+ferry_status ferry_ring_drain(ferry_lane *lane, ferry_error *error)
+{
+    while (lane->in_flight)
+        FERRY_TRY(retire_oldest(lane, error));
+    lane->oldest = 0;
+    return FERRY_OK;
+}
+
+static unsigned next_position(const ferry_lane *lane)
+{
+    return (lane->oldest + lane->in_flight) % lane->ring_size;
+}
+
+static ferry_status next_step(ferry_lane *lane, ferry_step **step, ferry_error *error)
+{
+    if (lane->in_flight == lane->ring_size)
+        FERRY_TRY(retire_oldest(lane, error));
+    *step = &lane->ring[next_position(lane)];
+    **step = (ferry_step){ .slot = (*step)->slot };
+    return FERRY_OK;
+}
+
+/* Slots are pinned as they are first needed. If pinning fails, the ring ends before that slot; and
+ * a ring with no slot at all uses ordinary memory, which the driver stages itself. */
+static ferry_status next_slot(ferry_lane *lane, ferry_step **step, ferry_error *error)
+{
+    ferry_run *run = lane->run;
+    const ferry_share *share = lane->share;
+    for (;;) {
+        FERRY_TRY(next_step(lane, step, error));
+        if ((*step)->slot)
+            return FERRY_OK;
+        const ferry_status status = ferry_run_take(run, NULL, share->device, FERRY_BLOCK_HOST,
+                                                   share->slot_bytes, &(*step)->slot, error);
+        if (status != FERRY_E_MEMORY)
+            return status;
+        const unsigned position = next_position(lane);
+        if (!position) {
+            ferry_run_warn(run, error, "the job staged through unpinned memory");
+            return ferry_run_take(run, NULL, run->request->runtime->cpu, FERRY_BLOCK_HOST,
+                                  share->slot_bytes, &(*step)->slot, error);
+        }
+        ferry_run_warn(run, error, "the job ran with a smaller staging ring");
+        FERRY_TRY(ferry_ring_drain(lane, error));
+        lane->ring_size = position;
+    }
+}
+
+static ferry_status push(ferry_lane *lane, ferry_error *error)
+{
+    const ferry_device *device = lane->share->device;
+    FERRY_TRY(device->ops->fence_record(device->self, lane->channel->queue,
+                                        &lane->channel->fences[next_position(lane)], error));
+    lane->in_flight++;
+    return FERRY_OK;
+}
+
+ferry_status ferry_ring_seal(ferry_lane *lane, ferry_entry *entry, bool covered, ferry_error *error)
+{
+    if (!covered || !lane->in_flight) {
+        ferry_step *step;
+        FERRY_TRY(next_step(lane, &step, error));
+        FERRY_TRY(push(lane, error));
+    }
+    lane->ring[(lane->oldest + lane->in_flight - 1) % lane->ring_size].finishes = entry;
+    return FERRY_OK;
+}
+
+ferry_status ferry_ring_send(ferry_lane *lane, unsigned operand, const ferry_box *box,
+                             const char *data, ferry_span to, ferry_error *error)
+{
+    const ferry_view *view = lane->run->task->operand[operand];
+    const ferry_device *device = lane->share->device;
+    ferry_queue queue = lane->channel->queue;
+    const uint64_t total = ferry_volume(box->count), item = view->item;
+    if (lane->share->access[operand].route != FERRY_ROUTE_STAGED)
+        return device->ops->upload(device->self, queue, to, data, total * item, error);
+    for (uint64_t done = 0; done < total;) {
+        ferry_step *step;
+        FERRY_TRY(next_slot(lane, &step, error));
+        const ferry_box piece = ferry_box_piece(box, done, lane->share->slot_bytes / item);
+        const size_t bytes = ferry_volume(piece.count) * item;
+        if (data)
+            memcpy(step->slot->host, data + done * item, bytes);
+        else
+            FERRY_TRY(ferry_view_read(view, &piece, step->slot->host, error));
+        FERRY_TRY(device->ops->upload(device->self, queue, to, step->slot->host, bytes, error));
+        FERRY_TRY(push(lane, error));
+        to.offset += bytes;
+        done += bytes / item;
+    }
+    return FERRY_OK;
+}
+
+/* `view` may be NULL if `data` is not. */
+static ferry_status receive(ferry_lane *lane, const ferry_view *view, const ferry_box *box,
+                            char *data, ferry_span from, ferry_error *error)
+{
+    const ferry_device *device = lane->share->device;
+    const uint64_t total = ferry_volume(box->count), item = view ? view->item : 1;
+    for (uint64_t done = 0; done < total;) {
+        ferry_step *step;
+        FERRY_TRY(next_slot(lane, &step, error));
+        step->view = view;
+        step->piece = ferry_box_piece(box, done, lane->share->slot_bytes / item);
+        step->bytes = ferry_volume(step->piece.count) * item;
+        step->to = data ? data + done * item : NULL;
+        FERRY_TRY(device->ops->download(device->self, lane->channel->queue, step->slot->host, from,
+                                        step->bytes, error));
+        FERRY_TRY(push(lane, error));
+        from.offset += step->bytes;
+        done += step->bytes / item;
+    }
+    return FERRY_OK;
+}
+
+ferry_status ferry_ring_receive(ferry_lane *lane, unsigned operand, const ferry_box *box,
+                                char *data, ferry_span from, ferry_error *error)
+{
+    const ferry_view *view = lane->run->task->operand[operand];
+    const ferry_device *device = lane->share->device;
+    if (lane->share->access[operand].route == FERRY_ROUTE_STAGED)
+        return receive(lane, view, box, data, from, error);
+    return device->ops->download(device->self, lane->channel->queue, data, from,
+                                 ferry_volume(box->count) * view->item, error);
+}
+
+ferry_status ferry_ring_receive_bytes(ferry_lane *lane, void *to, ferry_span from, uint64_t bytes,
+                                      ferry_error *error)
+{
+    return receive(lane, NULL, &(ferry_box){ .count = { 1, bytes, 1 } }, to, from, error);
+}

@@ -1,0 +1,120 @@
+/* The state of one running task, shared by the window and the lanes. */
+#ifndef FERRY_STREAM_RUN_H
+#define FERRY_STREAM_RUN_H
+
+#include "stream/fit.h"
+
+/* A chunk from its claim to its commit. */
+typedef struct ferry_entry {
+    ferry_box box;
+    bool done;
+    ferry_block *result_block;
+    ferry_block *held[FERRY_MAX_OPERANDS]; /* the packed data of sequential operands */
+    uint64_t small_result[FERRY_SMALL_RESULT / 8];
+} ferry_entry;
+
+/* What one device has done. */
+typedef struct ferry_tally {
+    bool started, on_device;
+    atomic_uint routes;
+    atomic_uint_least64_t bytes, memory;
+} ferry_tally;
+
+typedef struct ferry_run {
+    const ferry_request *request;
+    ferry_task *task;
+    const uint64_t *space;
+    atomic_uint_least64_t host_memory;
+    atomic_bool failed, exhausted;
+    atomic_uint_least64_t bytes_done;
+    double next_progress; /* belongs to the job's own thread */
+
+    pthread_mutex_t lock; /* guards what follows, and the report's warnings */
+    pthread_cond_t changed;
+    unsigned waiting, unstarted;
+    bool reading, committing;
+    uint64_t cursor[FERRY_DIMS];
+    uint64_t claimed, committed;
+    ferry_entry *window;
+    ferry_error *error; /* the caller's; it gets the first failure */
+    ferry_status status;
+
+    ferry_fit fit;
+    ferry_tally tally[FERRY_MAX_DEVICES];
+} ferry_run;
+
+/* One step in flight on a device lane: what to do once the queue has passed its fence. */
+typedef struct ferry_step {
+    ferry_block *slot;
+    ferry_entry *finishes;  /* the chunk that this step ends, if any */
+    char *to;               /* the slot's contents go here, or */
+    const ferry_view *view; /* to `piece` of this, or nowhere */
+    ferry_box piece;
+    size_t bytes;
+} ferry_step;
+
+typedef struct ferry_lane {
+    ferry_run *run;
+    const ferry_share *share;
+    ferry_tally *tally;
+    bool open, retired;
+    ferry_block *scratch, *buffer[FERRY_MAX_OPERANDS];
+    /* Only on a device: */
+    ferry_channel *channel;
+    ferry_step ring[FERRY_CHANNEL_FENCES];
+    unsigned ring_size, oldest, in_flight;
+} ferry_lane;
+
+typedef enum ferry_claim {
+    FERRY_CLAIMED,
+    FERRY_CLAIM_LATER, /* the window is full, or another thread is reading the source */
+    FERRY_CLAIM_NEVER
+} ferry_claim;
+
+/* window.c */
+
+/* With `wait`, it waits a moment for room. `leader` is true on the job's own thread. */
+ferry_claim ferry_run_claim(ferry_run *run, ferry_tally *tally, bool wait, bool leader,
+                            ferry_entry **entry);
+/* The chunk's result and outputs are on the host. */
+ferry_status ferry_run_finish(ferry_run *run, ferry_entry *entry, ferry_error *error);
+/* Checks that sequential inputs end where they should. */
+void ferry_run_check_ends(ferry_run *run);
+void ferry_run_fail(ferry_run *run, const ferry_error *error);
+void ferry_run_warn(ferry_run *run, const ferry_error *cause, const char *consequence);
+/* Takes a block and counts it towards the job's peak. */
+ferry_status ferry_run_take(ferry_run *run, ferry_tally *tally, ferry_device *device,
+                            ferry_block_kind kind, uint64_t bytes, ferry_block **block,
+                            ferry_error *error);
+void *ferry_entry_result(ferry_entry *entry);
+/* The operand's part of the chunk, if that lies packed in host memory; else NULL. */
+char *ferry_entry_data(const ferry_run *run, const ferry_entry *entry, unsigned operand);
+
+/* lane.c */
+
+ferry_status ferry_lane_open(ferry_lane *lane, ferry_error *error);
+/* Waits for whatever is still queued, and gives everything back. */
+void ferry_lane_close(ferry_lane *lane);
+/* Starts on a chunk. On a device it may still be in flight on return. */
+ferry_status ferry_lane_process(ferry_lane *lane, ferry_entry *entry, ferry_error *error);
+
+/* ring.c: moving data between the host and a device lane */
+
+/* `data` is the packed `box` in host memory, or NULL to go through the operand's view. */
+ferry_status ferry_ring_send(ferry_lane *lane, unsigned operand, const ferry_box *box,
+                             const char *data, ferry_span to, ferry_error *error);
+ferry_status ferry_ring_receive(ferry_lane *lane, unsigned operand, const ferry_box *box,
+                                char *data, ferry_span from, ferry_error *error);
+ferry_status ferry_ring_receive_bytes(ferry_lane *lane, void *to, ferry_span from, uint64_t bytes,
+                                      ferry_error *error);
+/* Ends the chunk after all that is queued. `covered`: the newest step already follows all of it. */
+ferry_status ferry_ring_seal(ferry_lane *lane, ferry_entry *entry, bool covered,
+                             ferry_error *error);
+ferry_status ferry_ring_drain(ferry_lane *lane, ferry_error *error);
+
+/* gather.c: between a resident view and a packed buffer on the same device */
+
+ferry_status ferry_gather(ferry_lane *lane, const ferry_view *view, const ferry_box *box,
+                          ferry_span packed, bool scatter, ferry_error *error);
+
+#endif

@@ -1,0 +1,81 @@
+/* The engine's interface. An operation describes its work as a task; the engine cuts the task into
+ * chunks, brings each to a processor, and commits them in order. */
+#ifndef FERRY_STREAM_TASK_H
+#define FERRY_STREAM_TASK_H
+
+#include "io/view.h"
+#include "stream/request.h"
+
+#define FERRY_MAX_OPERANDS 16
+
+typedef struct ferry_task ferry_task;
+
+/* Where a kernel finds one operand's part of a chunk, aligned for its type. Element (o, l, i) of
+ * the box is o * pitch[FERRY_OUTER] + l * pitch[FERRY_LENGTH] + i elements from the start. */
+typedef struct ferry_port {
+    char *host;      /* on the CPU */
+    ferry_span span; /* on a device */
+    uint64_t pitch[2];
+} ferry_port;
+
+typedef struct ferry_chunk {
+    ferry_box box;
+    ferry_device *device;
+    ferry_queue queue;
+    void *program;        /* from `prepare` */
+    ferry_block *scratch; /* of the size that `measure` asked for; NULL for none */
+    void *result;         /* the CPU writes its result here */
+    ferry_span result_at; /* a device's `launch` says where its result will be */
+    ferry_port port[FERRY_MAX_OPERANDS];
+} ferry_chunk;
+
+/* Bytes that a chunk needs besides its operands. None may shrink as the chunk grows. */
+typedef struct ferry_needs {
+    uint64_t scratch; /* on the processor, while it works */
+    uint64_t result;  /* carried back to the host; the same for every processor */
+    uint64_t state;   /* on the host, for the whole job */
+} ferry_needs;
+
+/* Any of these may run on any thread, in the default floating-point mode. */
+typedef struct ferry_task_ops {
+    /* Once per device, before all else. FERRY_E_UNSUPPORTED says that the device is unfit. */
+    ferry_status (*prepare)(ferry_task *task, ferry_device *device, void **program,
+                            ferry_error *error);
+    ferry_needs (*measure)(const ferry_task *task, const ferry_device *device,
+                           const uint64_t count[FERRY_DIMS]);
+    /* Once, with the largest chunk and the state that `measure` asked for. May be NULL. */
+    void (*begin)(ferry_task *task, const uint64_t count[FERRY_DIMS], void *state);
+    ferry_status (*compute)(ferry_task *task, ferry_chunk *chunk, ferry_error *error);
+    /* Only queues work. */
+    ferry_status (*launch)(ferry_task *task, ferry_chunk *chunk, ferry_error *error);
+    /* As soon as a result is on the host, for several chunks at once. May be NULL. */
+    ferry_status (*complete)(ferry_task *task, const ferry_box *box, void *result,
+                             ferry_error *error);
+    /* One chunk at a time, in order: by outer index, then inner, then along the length. May be
+     * NULL. */
+    ferry_status (*commit)(ferry_task *task, const ferry_box *box, void *result,
+                           ferry_error *error);
+    /* After the last commit, while the state still exists. May be NULL. */
+    ferry_status (*end)(ferry_task *task, ferry_error *error);
+} ferry_task_ops;
+
+/* The first member of each operation's own description. */
+struct ferry_task {
+    const ferry_task_ops *ops; /* NULL: copy the one input to the one output */
+    /* Inputs, then outputs, all views of one space. A sequential store's view must be dense. */
+    const ferry_view *operand[FERRY_MAX_OPERANDS];
+    unsigned inputs, operands;
+    /* A sequence is cut only into runs of a power of two of these, each aligned to its own length;
+     * a last run may be short. 0: a sequence is never cut. */
+    uint64_t tile;
+    uint64_t origin; /* alignment counts from this far before the start of a sequence */
+    bool open_ended; /* more will follow, so the last run may be short only within one tile */
+};
+
+ferry_status ferry_stream_run(const ferry_request *request, ferry_task *task, ferry_error *error);
+
+/* Launches enough groups for `items` work-items. */
+ferry_status ferry_chunk_launch(const ferry_chunk *chunk, ferry_launch launch, uint64_t items,
+                                ferry_error *error);
+
+#endif
