@@ -12,6 +12,15 @@ set(FERRY_TEST_ENVIRONMENT
     "FERRY_CACHE_DIR=${FERRY_TEST_CACHE}/ferry"
     "POCL_CACHE_DIR=${FERRY_TEST_CACHE}/pocl"
     "MESA_SHADER_CACHE_DIR=${FERRY_TEST_CACHE}/mesa")
+if(FERRY_SANITIZE)
+    set(support "${CMAKE_CURRENT_SOURCE_DIR}/support")
+    # An impossible allocation is an error to report, and the CUDA driver maps the shadow gap.
+    list(APPEND FERRY_TEST_ENVIRONMENT
+         "ASAN_OPTIONS=allocator_may_return_null=1:protect_shadow_gap=0"
+         "LSAN_OPTIONS=suppressions=${support}/lsan.supp:print_suppressions=0"
+         "UBSAN_OPTIONS=print_stacktrace=1"
+         "TSAN_OPTIONS=suppressions=${support}/tsan.supp:allocator_may_return_null=1:die_after_fork=0")
+endif()
 
 # ferry_test_program(NAME SOURCES ... [LIBRARIES ...]) builds a cmocka program.
 function(ferry_test_program name)
@@ -32,6 +41,11 @@ function(ferry_test_run name)
     set(environment ${FERRY_TEST_ENVIRONMENT} ${arg_ENVIRONMENT})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900
                                             ENVIRONMENT "${environment}" LABELS "${arg_LABELS}")
+endfunction()
+
+# ferry_test_skip(NAME REASON [LABEL...]) stands in for a test that cannot be built or run here.
+function(ferry_test_skip name reason)
+    ferry_test_run(${name} COMMAND sh -c "echo 'skipped: ${reason}' && exit 77" LABELS ${ARGN})
 endfunction()
 
 # ferry_add_test(NAME SOURCES ... [LIBRARIES ...] [ENVIRONMENT ...] [LABELS ...]) does both.
@@ -66,6 +80,5 @@ if(FERRY_TEST_PYTHON)
     ferry_test_run(cli COMMAND ${pytest} -m "not large" ENVIRONMENT ${binary} LABELS cli)
     ferry_test_run(cli.large COMMAND ${pytest} -m large ENVIRONMENT ${binary} LABELS cli large)
 else()
-    ferry_test_run(cli COMMAND sh -c "echo 'skipped: no Python has pytest and NumPy' && exit 77"
-                   LABELS cli)
+    ferry_test_skip(cli "no Python has pytest and NumPy" cli)
 endif()
