@@ -1,0 +1,67 @@
+/* Controls for a libcuda.so.1 that needs no GPU and is stricter than the real one.
+ *
+ * Queued work happens only when something waits for it, so a missing wait or an early reuse of a
+ * buffer corrupts data every time. Device addresses cannot be dereferenced. Kernels are checked
+ * against their cubin, and then do nothing. */
+#ifndef FERRY_TESTS_FAKE_CUDA_H
+#define FERRY_TESTS_FAKE_CUDA_H
+
+#include "backends/cuda/driver.h"
+
+/* The driver's own entry points, for tests that play the caller. */
+#define FAKE_PROTOTYPE(name, symbol, ...) cuda_result symbol(__VA_ARGS__);
+CUDA_FUNCTIONS(FAKE_PROTOTYPE)
+
+#define FAKE_DEVICES 2
+#define FAKE_MEMORY ((size_t)256 << 20) /* on each device */
+
+typedef struct fake_machine {
+    int devices;
+    int driver_version; /* such as 13000 */
+    int sm;
+    bool integrated; /* and able to use any host pointer */
+} fake_machine;
+
+/* Frees everything, forgets all counts and faults, and becomes `machine`. Zeros in it stand for two
+ * discrete sm_90 GPUs under CUDA 13.0. */
+void fake_reset(fake_machine machine);
+
+/* Makes the `nth` call from now (from 1) of `function` fail with `result`, and `more` of those that
+ * follow. A NULL function stands for all of them together. A wait that fails discards the work that
+ * it waited for; a release that fails still releases. */
+typedef struct fake_fault {
+    const char *function;
+    unsigned nth, more;
+    cuda_result result;
+} fake_fault;
+
+void fake_inject(fake_fault fault);
+
+/* The first function that failed since fake_inject, or NULL. */
+const char *fake_victim(void);
+
+/* The first broken rule since fake_reset, or NULL. */
+const char *fake_misuse(void);
+
+unsigned fake_calls(const char *function);
+
+typedef struct fake_census {
+    unsigned references; /* to primary contexts */
+    unsigned allocations, pinnings, streams, events, modules;
+    unsigned pending;                    /* queued commands that have not happened */
+    size_t pageable_bytes, pinned_bytes; /* copied so far, by the kind of host memory */
+} fake_census;
+
+fake_census fake_count(void);
+
+/* The storage behind a device address, as it is now. */
+unsigned char *fake_peek(cuda_pointer address);
+
+/* A context on the device that is not its primary one. */
+cuda_context fake_private_context(int device);
+
+/* Memory without a context, mapped in equal pieces as an expandable segment is. The driver reports
+ * each piece as a range of its own. Free it with cuMemFree_v2. */
+cuda_pointer fake_map_pieces(int device, size_t piece_bytes, size_t pieces);
+
+#endif

@@ -1,0 +1,101 @@
+/* What the files of the fake driver share. One lock guards all of it. */
+#ifndef FERRY_TESTS_FAKE_STATE_H
+#define FERRY_TESTS_FAKE_STATE_H
+
+#include "fake/libcuda/fake_cuda.h"
+
+enum {
+    FAKE_E_VALUE = 1,
+    FAKE_E_DEVICE = 101,
+    FAKE_E_CONTEXT = 201,
+    FAKE_E_HANDLE = 400,
+    FAKE_E_NOT_FOUND = 500
+};
+
+struct CUctx_st {
+    int device;
+    unsigned references;
+};
+
+typedef enum fake_kind {
+    FAKE_ALLOCATION,
+    FAKE_PINNING,
+    FAKE_STREAM,
+    FAKE_DEFAULT_STREAM, /* made at first use, and no leak */
+    FAKE_EVENT,
+    FAKE_MODULE,
+    FAKE_KINDS
+} fake_kind;
+
+/* The first member of everything that the driver hands out. */
+typedef struct fake_object {
+    struct fake_object *next;
+    fake_kind kind;
+    cuda_context context;
+    void (*dispose)(struct fake_object *object); /* frees what it owns; may be NULL */
+} fake_object;
+
+typedef struct fake_state {
+    fake_machine machine;
+    fake_census census;
+    fake_object *objects[FAKE_KINDS];
+} fake_state;
+
+extern fake_state fake;
+
+/* A zeroed object of `bytes` in the current context. */
+void *fake_create(fake_kind kind, size_t bytes, void (*dispose)(fake_object *));
+void fake_destroy(fake_object *object);
+
+/* `handle` if it is a live object of the current context; otherwise a misuse, and NULL. */
+void *fake_find(fake_kind kind, const void *handle);
+
+/* Never NULL. */
+void *fake_zeros(size_t bytes);
+
+cuda_context fake_current(void);
+void fake_reset_contexts(void);
+
+/* Records a misuse by the call in hand, and returns `result`. */
+cuda_result fake_reject(cuda_result result, const char *rule);
+
+/* The storage of a device range that lies within one allocation of the current device, or NULL. */
+unsigned char *fake_device_range(cuda_pointer address, size_t bytes);
+bool fake_is_pinned(const void *host, size_t bytes);
+
+/* Whether queued work refers to the range. If so it is discarded. */
+bool fake_abandon_work(const void *storage, size_t bytes);
+
+/* Queues a command; with no bytes it only takes its turn. */
+cuda_result fake_enqueue(cuda_stream stream, void *to, const void *from, size_t bytes);
+
+typedef enum fake_need {
+    FAKE_ANY_TIME,
+    FAKE_STARTED,
+    FAKE_IN_CONTEXT
+} fake_need;
+
+int fake_lock(void);
+void fake_unlock(const int *held);
+void fake_note_call(const char *function);
+cuda_result fake_admit(const char *function, fake_need need);
+cuda_result fake_draw_fault(const char *function);
+
+/* Holds the lock until the function returns. */
+#define FAKE_LOCK() __attribute__((cleanup(fake_unlock), unused)) const int held = fake_lock()
+
+/* Opens an entry point that has an effect even when it fails. It must return `fault`. */
+#define FAKE_ENTER_REGARDLESS(need)                           \
+    FAKE_LOCK();                                              \
+    const cuda_result refusal = fake_admit(__func__, (need)); \
+    if (refusal != CUDA_OK)                                   \
+        return refusal;                                       \
+    const cuda_result fault = fake_draw_fault(__func__)
+
+/* Opens any other. */
+#define FAKE_ENTER(need)         \
+    FAKE_ENTER_REGARDLESS(need); \
+    if (fault != CUDA_OK)        \
+    return fault
+
+#endif

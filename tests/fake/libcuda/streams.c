@@ -1,0 +1,204 @@
+/* Streams whose work waits until someone waits for it, and events. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "fake/libcuda/state.h"
+
+typedef struct command {
+    struct command *next;
+    uint64_t serial;
+    void *to;
+    const void *from;
+    size_t bytes;
+} command;
+
+struct CUstream_st {
+    fake_object object;
+    command *first, *last;
+};
+
+struct CUevent_st {
+    fake_object object;
+    cuda_stream stream; /* NULL until it is recorded, and once that stream is gone */
+    uint64_t serial;
+};
+
+static uint64_t last_serial;
+
+static void advance(cuda_stream stream, uint64_t serial, bool perform)
+{
+    while (stream->first && stream->first->serial <= serial) {
+        command *c = stream->first;
+        if (perform && c->bytes)
+            memmove(c->to, c->from, c->bytes);
+        stream->first = c->next;
+        fake.census.pending--;
+        free(c);
+    }
+}
+
+static void dispose_stream(fake_object *object)
+{
+    advance((cuda_stream)object, last_serial, false);
+    for (fake_object *event = fake.objects[FAKE_EVENT]; event; event = event->next)
+        if (((cuda_event)event)->stream == (cuda_stream)object)
+            ((cuda_event)event)->stream = NULL;
+}
+
+/* NULL is the current context's default stream. */
+static cuda_stream resolve(cuda_stream handle)
+{
+    if (handle)
+        return fake_find(FAKE_STREAM, handle);
+    for (fake_object *object = fake.objects[FAKE_DEFAULT_STREAM]; object; object = object->next)
+        if (object->context == fake_current())
+            return (cuda_stream)object;
+    return fake_create(FAKE_DEFAULT_STREAM, sizeof *handle, dispose_stream);
+}
+
+static bool within(const void *pointer, const void *start, size_t bytes)
+{
+    return (uintptr_t)pointer - (uintptr_t)start < bytes;
+}
+
+static bool abandon_on(cuda_stream stream, const void *storage, size_t bytes)
+{
+    bool found = false;
+    for (command *c = stream->first; c; c = c->next) {
+        if (c->bytes && (within(c->to, storage, bytes) || within(c->from, storage, bytes))) {
+            c->bytes = 0;
+            found = true;
+        }
+    }
+    return found;
+}
+
+bool fake_abandon_work(const void *storage, size_t bytes)
+{
+    bool found = false;
+    for (int kind = FAKE_STREAM; kind <= FAKE_DEFAULT_STREAM; kind++)
+        for (fake_object *object = fake.objects[kind]; object; object = object->next)
+            found |= abandon_on((cuda_stream)object, storage, bytes);
+    return found;
+}
+
+cuda_result fake_enqueue(cuda_stream stream, void *to, const void *from, size_t bytes)
+{
+    stream = resolve(stream);
+    if (!stream)
+        return FAKE_E_HANDLE;
+    command *c = fake_zeros(sizeof *c);
+    *c = (command){ NULL, ++last_serial, to, from, bytes };
+    *(stream->first ? &stream->last->next : &stream->first) = c;
+    stream->last = c;
+    fake.census.pending++;
+    return CUDA_OK;
+}
+
+static cuda_result enqueue_copy(cuda_stream stream, void *to, const void *from, size_t bytes,
+                                const void *host)
+{
+    if (!to || !from || !bytes)
+        return fake_reject(FAKE_E_VALUE, "the range is empty, or not within one allocation");
+    if (host)
+        *(fake_is_pinned(host, bytes) ? &fake.census.pinned_bytes : &fake.census.pageable_bytes) +=
+            bytes;
+    return fake_enqueue(stream, to, from, bytes);
+}
+
+cuda_result cuMemcpyHtoDAsync_v2(cuda_pointer to, const void *from, size_t bytes,
+                                 cuda_stream stream)
+{
+    FAKE_ENTER(FAKE_IN_CONTEXT);
+    return enqueue_copy(stream, fake_device_range(to, bytes), from, bytes, from);
+}
+
+cuda_result cuMemcpyDtoHAsync_v2(void *to, cuda_pointer from, size_t bytes, cuda_stream stream)
+{
+    FAKE_ENTER(FAKE_IN_CONTEXT);
+    return enqueue_copy(stream, to, fake_device_range(from, bytes), bytes, to);
+}
+
+cuda_result cuMemcpyDtoDAsync_v2(cuda_pointer to, cuda_pointer from, size_t bytes,
+                                 cuda_stream stream)
+{
+    FAKE_ENTER(FAKE_IN_CONTEXT);
+    return enqueue_copy(stream, fake_device_range(to, bytes), fake_device_range(from, bytes), bytes,
+                        NULL);
+}
+
+cuda_result cuStreamCreate(cuda_stream *stream, unsigned flags)
+{
+    FAKE_ENTER(FAKE_IN_CONTEXT);
+    if (flags != CUDA_STREAM_NON_BLOCKING)
+        return fake_reject(FAKE_E_VALUE, "the stream would wait for the default stream");
+    *stream = fake_create(FAKE_STREAM, sizeof **stream, dispose_stream);
+    return CUDA_OK;
+}
+
+cuda_result cuStreamDestroy_v2(cuda_stream stream)
+{
+    FAKE_ENTER_REGARDLESS(FAKE_IN_CONTEXT);
+    if (!fake_find(FAKE_STREAM, stream))
+        return FAKE_E_HANDLE;
+    if (stream->first)
+        fake_reject(FAKE_E_VALUE, "its work would go on unwatched");
+    fake_destroy(&stream->object);
+    return fault;
+}
+
+cuda_result cuStreamGetCtx(cuda_stream stream, cuda_context *context)
+{
+    FAKE_ENTER(FAKE_IN_CONTEXT);
+    *context = stream ? stream->object.context : fake_current();
+    return CUDA_OK;
+}
+
+cuda_result cuStreamSynchronize(cuda_stream stream)
+{
+    FAKE_ENTER_REGARDLESS(FAKE_IN_CONTEXT);
+    stream = resolve(stream);
+    if (!stream)
+        return FAKE_E_HANDLE;
+    advance(stream, last_serial, fault == CUDA_OK);
+    return fault;
+}
+
+cuda_result cuEventCreate(cuda_event *event, unsigned flags)
+{
+    FAKE_ENTER(FAKE_IN_CONTEXT);
+    if (!(flags & CUDA_EVENT_NO_TIMING))
+        return fake_reject(FAKE_E_VALUE, "timing slows the stream");
+    *event = fake_create(FAKE_EVENT, sizeof **event, NULL);
+    return CUDA_OK;
+}
+
+cuda_result cuEventDestroy_v2(cuda_event event)
+{
+    FAKE_ENTER_REGARDLESS(FAKE_IN_CONTEXT);
+    if (!fake_find(FAKE_EVENT, event))
+        return FAKE_E_HANDLE;
+    fake_destroy(&event->object);
+    return fault;
+}
+
+cuda_result cuEventRecord(cuda_event event, cuda_stream stream)
+{
+    FAKE_ENTER(FAKE_IN_CONTEXT);
+    stream = resolve(stream);
+    if (!stream || !fake_find(FAKE_EVENT, event))
+        return FAKE_E_HANDLE;
+    event->stream = stream;
+    event->serial = last_serial;
+    return CUDA_OK;
+}
+
+cuda_result cuEventSynchronize(cuda_event event)
+{
+    FAKE_ENTER_REGARDLESS(FAKE_IN_CONTEXT);
+    if (!fake_find(FAKE_EVENT, event))
+        return FAKE_E_HANDLE;
+    if (event->stream)
+        advance(event->stream, event->serial, fault == CUDA_OK);
+    return fault;
+}
