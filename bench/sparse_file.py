@@ -1,6 +1,7 @@
 """A sparse float32 file with values scattered throughout, and its exact statistics."""
 
 import contextlib
+import ctypes
 import math
 import os
 import random
@@ -13,6 +14,14 @@ from pathlib import Path
 ELEMENT = struct.Struct("=f")
 LARGEST = 1 << 24  # float32 holds every integer up to this
 SWEEP_SECONDS = 0.05
+
+
+def _memory_file() -> int:
+    """Portable builds of Python, such as conda's, lack os.memfd_create."""
+    fd: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"sparse", 0)
+    if fd < 0:
+        raise OSError(ctypes.get_errno(), "cannot make a file in memory; use --dir")
+    return fd
 
 
 class SparseFile:
@@ -28,7 +37,7 @@ class SparseFile:
         self.size = self.count * ELEMENT.size
         self.on_disk = folder is not None
         if folder is None:
-            self.fd = os.memfd_create("sparse")
+            self.fd = _memory_file()
         else:
             self.fd, name = tempfile.mkstemp(dir=folder)
             os.unlink(name)

@@ -7,7 +7,7 @@
 
 #define FUNCTIONS(X)             \
     X(cuInit)                    \
-    X(cuGetErrorName)            \
+    X(cuGetErrorString)          \
     X(cuDeviceGet)               \
     X(cuDeviceGetName)           \
     X(cuDevicePrimaryCtxRetain)  \
@@ -36,9 +36,9 @@ static void require(CUresult result, const char *action)
 {
     if (result == CUDA_SUCCESS)
         return;
-    const char *name = NULL;
-    driver.cuGetErrorName(result, &name);
-    bench_fail("CUDA cannot %s: %s (%d)", action, name ? name : "unknown error", (int)result);
+    const char *cause = NULL;
+    driver.cuGetErrorString(result, &cause);
+    bench_fail("CUDA cannot %s: %s (%d)", action, cause ? cause : "unknown error", (int)result);
 }
 
 static const char *cuda_open(size_t bytes, char device_name[BENCH_NAME_CHARS])
@@ -71,7 +71,7 @@ static void cuda_close(void)
 static bench_pinned cuda_pin(size_t bytes)
 {
     bench_pinned pinned = { 0 };
-    require(driver.cuMemHostAlloc(&pinned.memory, bytes, 0), "pin memory");
+    require(driver.cuMemHostAlloc(&pinned.memory, bytes, CU_MEMHOSTALLOC_PORTABLE), "pin memory");
     return pinned;
 }
 
