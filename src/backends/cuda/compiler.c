@@ -175,11 +175,15 @@ static ferry_status translate(const cuda_compiler *compiler, nvrtc_program progr
 {
     const nvrtc_api *api = &compiler->api;
     const ferry_phrase target = target_option(compiler);
-    const char *options[1 + FERRY_COUNT_OF(fixed_options)] = { target.text };
+    const char *options[2 + FERRY_COUNT_OF(fixed_options)] = { target.text };
+    int count = 1;
     for (size_t i = 0; i < FERRY_COUNT_OF(fixed_options); i++)
-        options[1 + i] = fixed_options[i];
+        options[count++] = fixed_options[i];
+    /* From 12.9, NVRTC otherwise starts the driver to keep a second cache in the home folder. */
+    if (100 * compiler->major + compiler->minor >= 1209)
+        options[count++] = "--no-cache";
 
-    const unsigned result = api->CompileProgram(program, (int)FERRY_COUNT_OF(options), options);
+    const unsigned result = api->CompileProgram(program, count, options);
     if (result) {
         const ferry_blob log = fetch(program, api->GetProgramLogSize, api->GetProgramLog);
         char *text = log.data;
