@@ -123,6 +123,18 @@ ferry_status cli_output_create(cli_output *output, ferry_context *context,
                               &output->array, error);
 }
 
+ferry_status cli_outputs_begin(const cli_output *outputs, size_t count, ferry_error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        ferry_array_info info = { .struct_size = sizeof info };
+        const ferry_status status = ferry_array_get_info(outputs[i].array, &info, error);
+        if (status || !info.sequential)
+            return status;
+    }
+    cli_restore_signals();
+    return cli_check_signals(error);
+}
+
 ferry_status cli_outputs_publish(cli_output *outputs, size_t count, ferry_error *error)
 {
     ferry_status status = cli_check_signals(error);

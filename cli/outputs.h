@@ -31,6 +31,10 @@ ferry_status cli_output_name(cli_output *output, const cli_output_settings *sett
 ferry_status cli_output_create(cli_output *output, ferry_context *context,
                                const ferry_layout *layout, ferry_error *error);
 
+/* Call once all are created, just before the job. A write to a pipe that nobody reads blocks out of
+ * reach of the progress callback; so where there is no file to discard, signals act at once. */
+ferry_status cli_outputs_begin(const cli_output *outputs, size_t count, ferry_error *error);
+
 /* Puts the outputs in place, unless a signal has come. */
 ferry_status cli_outputs_publish(cli_output *outputs, size_t count, ferry_error *error);
 

@@ -134,6 +134,8 @@ static ferry_status write_files(cli_job *job, reduce_files *files, ferry_array *
         outputs[i] = (ferry_stat_output){ query->stats[i], files->outputs[i].array };
     }
     if (!status)
+        status = cli_outputs_begin(files->outputs, query->stat_count, error);
+    if (!status)
         status = ferry_reduce_axes(input, axes.values, axes.count, query->flags, outputs,
                                    query->stat_count, &job->options, error);
     if ((status = cli_job_end(job, status, error)))

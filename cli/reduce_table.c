@@ -18,13 +18,7 @@ ferry_status reduce_layout(const ferry_array *input, ferry_stat stat, const redu
                            ferry_layout *layout, ferry_error *error)
 {
     *layout = (ferry_layout){ .struct_size = sizeof *layout };
-    const ferry_status status =
-        ferry_reduce_layout(input, stat, axes->values, axes->count, layout, error);
-    if (status == FERRY_E_UNSUPPORTED)
-        return CLI_FAIL(error, status,
-                        "the length of the pipe is unknown, but --axis keeps that axis; give the "
-                        "full --shape, or reduce axis 0 too");
-    return status;
+    return ferry_reduce_layout(input, stat, axes->values, axes->count, layout, error);
 }
 
 static bool is_float(ferry_dtype dtype)

@@ -35,7 +35,7 @@ typedef struct reduce_table {
     } columns[REDUCE_STAT_COUNT];
 } reduce_table;
 
-/* ferry_reduce_layout, with a remedy in terms of the command's options. */
+/* ferry_reduce_layout, into a `layout` that need not be initialised. */
 ferry_status reduce_layout(const ferry_array *input, ferry_stat stat, const reduce_axes *axes,
                            ferry_layout *layout, ferry_error *error);
 

@@ -1,6 +1,6 @@
 """ferry devices, and naming devices in a job."""
 
-import os
+import resource
 
 import numpy as np
 import pytest
@@ -111,17 +111,21 @@ def test_device_without_doubles_is_refused_for_variance(device):
 
 
 def test_warnings_go_to_standard_error_and_into_the_json():
-    """rusticl's software device has no doubles, so `all` has to leave it out."""
-    weak = {"RUSTICL_ENABLE": "llvmpipe", "OCL_ICD_VENDORS": "/etc/OpenCL/vendors/rusticl.icd"}
-    if not os.path.exists(weak["OCL_ICD_VENDORS"]):
-        pytest.skip("rusticl is not installed")
-    devices = document("devices", env=weak)["result"]["devices"]
-    if all(device["doubles"] or device["same_as"] for device in devices):
-        pytest.skip("every device of its own has doubles")
-    done = run("reduce", "var", save(np.array([1.0, 4])), "--device", "all", "--json", env=weak)
+    """No thread can start when each asks for a stack larger than memory."""
+    stack = 256 << 30
+    if resource.getrlimit(resource.RLIMIT_STACK)[1] != resource.RLIM_INFINITY:
+        pytest.skip("the stack limit cannot be raised")
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_STACK, (stack, stack))
+
+    name = save(np.ones(1 << 20))
+    line = ["reduce", "sum", name, name, "--each", "--threads", 4, "--chunk", "64K", "--json"]
+    done = run(*line, preexec_fn=limit)
     answer = parse_json(done.stdout)
-    assert answer["result"] == {"var": 2.25}
-    assert answer["run"]["warnings"]
-    assert done.stderr.decode().splitlines() == [
-        f"ferry: warning: {warning}" for warning in answer["run"]["warnings"]
-    ]
+    if answer["run"]["threads"] == 4:
+        pytest.skip("this system grants stacks of any size")
+    assert [entry["sum"] for entry in answer["result"]["files"]] == [1 << 20] * 2
+    (warning,) = answer["run"]["warnings"]
+    assert "fewer threads" in warning
+    assert done.stderr.decode() == f"ferry: warning: {warning}\n"

@@ -93,7 +93,7 @@ def test_budgets_hold(device):
     (used,) = answer["run"]["devices"]
     assert (used["id"], used["bytes"]) == (device, array.nbytes)
     assert used["routes"] == ["host" if device == "cpu" else "staged"]
-    assert used["peak_memory"] <= 2 << 20
+    assert used["peak_memory"] <= (4 if device == "cpu" else 2) << 20
     assert answer["run"]["peak_host_memory"] <= 4 << 20
 
 

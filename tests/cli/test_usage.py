@@ -164,9 +164,10 @@ def test_run_describes_the_job():
     job = job["run"]
     assert job["seconds"] > 0
     assert job["predicted_seconds"] is None
-    assert job["devices"] == [{"id": "cpu", "bytes": 4 << 20, "peak_memory": 0, "routes": ["host"]}]
+    (used,) = job["devices"]
+    assert (used["id"], used["bytes"], used["routes"]) == ("cpu", 4 << 20, ["host"])
     assert (job["threads"], job["chunk_bytes"], job["chunks"]) == (1, 64 << 10, 64)
-    assert job["peak_host_memory"] <= 1 << 20
+    assert 0 < used["peak_memory"] <= job["peak_host_memory"] <= 1 << 20
     assert job["warnings"] == []
 
 
