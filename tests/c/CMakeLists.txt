@@ -4,7 +4,8 @@ target_include_directories(ferry_test_support PRIVATE .. "${PROJECT_SOURCE_DIR}/
 target_include_directories(ferry_test_support SYSTEM PRIVATE "${FERRY_CMOCKA_INCLUDE}")
 
 set(with_opencl "${PROJECT_SOURCE_DIR}/tests/support/with-opencl")
-set(on_devices reduce axes engine partial transfer jobs fork)
+# `axes` is last, to find the kernels that `reduce` has compiled.
+set(on_devices reduce engine transfer jobs fork partial axes)
 set(on_host text arguments files)
 foreach(name ${on_devices} ${on_host} large)
     ferry_test_program(test_${name} SOURCES test_${name}.c LIBRARIES ferry_test_support)

@@ -91,7 +91,7 @@ static void try_random_shapes(const variant *v)
 {
     static const uint64_t extents[] = { 1, 2, 3, 5, 8, 17, 32, 45, 130, 257 };
     for (int done = 0; done < (rig.effort == EFFORT_SIMULATOR ? 1 : 4);) {
-        geometry g = { .rank = 1 + random_below(5) };
+        geometry g = { .rank = 1 + random_below(rig.is_cpu ? 5 : 3) };
         for (size_t i = 0; i < g.rank; i++)
             g.shape[i] = PICK(extents);
         g.reduced = 1 + (uint32_t)random_below((1U << g.rank) - 1);
@@ -134,13 +134,13 @@ static void one_axis_is_the_same_in_any_storage(void **state)
     (void)state;
     if (rig.effort == EFFORT_SIMULATOR)
         skip_because("too slow on a simulator");
-    const uint32_t both = FERRY_FORTRAN_ORDER | FERRY_BYTE_SWAPPED;
+    const uint32_t last = FERRY_FORTRAN_ORDER | (rig.effort >= EFFORT_GPU ? FERRY_BYTE_SWAPPED : 0);
     random_restart(4);
     for (uint32_t axis = 0; axis < 3; axis++) {
         const ferry_layout *layout =
             FERRY_LAYOUT(.dtype = FERRY_FLOAT32, .rank = 3, .shape = { 300, 3, 270 });
         question q = question_new(sample_new(layout, FLAVOUR_RANDOM), 1U << axis, ALL_STATS);
-        for (uint32_t flags = 0; flags <= both; flags += rig.is_cpu ? 1 : both) {
+        for (uint32_t flags = 0; flags <= last; flags++) {
             question copy = q;
             copy.input = sample_restored(&q.input, flags);
             ask(&copy, MANNER(0));

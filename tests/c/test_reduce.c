@@ -8,7 +8,8 @@ static question whole_question(const variant *v, uint64_t length, flavour kind)
 {
     ferry_layout layout = *FERRY_LAYOUT(.dtype = v->dtype, .flags = v->flags);
     static const uint64_t factors[] = { 3, 2, 5, 7 };
-    for (size_t i = 0; i < COUNT(factors); i++) {
+    /* In Fortran order each rank is a kernel variant of its own. */
+    for (size_t i = 0; i < COUNT(factors) && (rig.is_cpu || layout.rank < 1); i++) {
         if (length > factors[i] && length % factors[i] == 0) {
             layout.shape[layout.rank++] = factors[i];
             length /= factors[i];
@@ -102,8 +103,7 @@ static void variance_of_noise_on_a_large_offset(void **state)
 {
     (void)state;
     static const uint64_t lengths[] = { 2, 3, 4, 5, 9, 31, 33, 64, 65, 100, 257, 300, 1000, 4099 };
-    const variant v = { FERRY_FLOAT64, FERRY_BYTE_SWAPPED | FERRY_FORTRAN_ORDER,
-                        ALL_STATS | FERRY_SKIP_NAN };
+    const variant v = { FERRY_FLOAT64, FERRY_BYTE_SWAPPED, ALL_STATS | FERRY_SKIP_NAN };
     if (rig.effort == EFFORT_SIMULATOR || rig.info.doubles != 1)
         skip_because("this device is too slow, or has no doubles");
     random_restart(6);

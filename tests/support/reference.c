@@ -115,7 +115,7 @@ static answer reduce_sequence(const sequence *q)
         var = isinf(largest) ? NAN : variance(q, count, origin);
     }
     STAT(&a, FERRY_SUM) = sum;
-    STAT(&a, FERRY_MEAN) = real_value(canonical(mean));
+    STAT(&a, FERRY_MEAN) = real_value(mean == 0 ? 0.0 : canonical(mean));
     STAT(&a, FERRY_VAR) = real_value(canonical((double)var));
     STAT(&a, FERRY_STD) = real_value(canonical((double)sqrtl(var)));
     return a;

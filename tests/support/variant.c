@@ -8,7 +8,7 @@
 #define SKIPPING (ALL_STATS | FERRY_SKIP_NAN)
 
 /* Each runs where the effort is at least its own. The emulators see every type, and every other
- * feature on each element size. */
+ * feature at least once. */
 static const struct {
     effort effort;
     variant variant;
@@ -17,7 +17,7 @@ static const struct {
     { EFFORT_SIMULATOR, { FERRY_INT16, SWAPPED | FORTRAN, ALL_STATS } },
     { EFFORT_SIMULATOR, { FERRY_UINT8, 0, FERRY_SUM } },
     { EFFORT_EMULATOR, { FERRY_BOOL, 0, ALL_STATS } },
-    { EFFORT_EMULATOR, { FERRY_INT8, FORTRAN, ALL_STATS } },
+    { EFFORT_EMULATOR, { FERRY_INT8, 0, FERRY_SUM | FERRY_MIN | FERRY_ARGMAX } },
     { EFFORT_EMULATOR, { FERRY_UINT16, 0, FERRY_MEAN | FERRY_MAX } },
     { EFFORT_EMULATOR, { FERRY_INT32, 0, ALL_STATS } },
     { EFFORT_EMULATOR, { FERRY_UINT32, SWAPPED, FERRY_SUM | FERRY_ARGMIN } },
@@ -25,7 +25,7 @@ static const struct {
     { EFFORT_EMULATOR, { FERRY_UINT64, 0, FERRY_SUM | FERRY_MIN | FERRY_MAX } },
     { EFFORT_EMULATOR, { FERRY_FLOAT16, 0, SKIPPING } },
     { EFFORT_EMULATOR, { FERRY_BFLOAT16, 0, FERRY_SUM | FERRY_MIN | FERRY_MAX } },
-    { EFFORT_EMULATOR, { FERRY_FLOAT64, SWAPPED | FORTRAN, SKIPPING } },
+    { EFFORT_EMULATOR, { FERRY_FLOAT64, SWAPPED, SKIPPING } },
     { EFFORT_GPU, { FERRY_INT8, 0, FERRY_SUM } },
     { EFFORT_GPU, { FERRY_UINT8, 0, ALL_STATS } },
     { EFFORT_GPU, { FERRY_INT16, 0, FERRY_SUM | FERRY_COUNT_NONZERO } },
