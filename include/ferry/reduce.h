@@ -85,7 +85,8 @@ FERRY_API ferry_status ferry_reduce_layout(const ferry_array *array, ferry_stat 
 /* Reduces along `axes` into one array per statistic, wherever those live. `flags` is 0 or
  * FERRY_SKIP_NAN. Results stream, so they may be larger than memory. Where no element took part,
  * floats are NaN and positions -1; the extremes of an empty integer axis are FERRY_E_RANGE. A sum
- * that does not fit its output is FERRY_E_OVERFLOW. */
+ * that does not fit its output is FERRY_E_OVERFLOW. Axes of a pipe that are not neighbours
+ * need all of it in memory, and so its full shape. */
 FERRY_API ferry_status ferry_reduce_axes(ferry_array *array, const int *axes, size_t axis_count,
                                          uint32_t flags, const ferry_stat_output *outputs,
                                          size_t output_count, const ferry_options *options,

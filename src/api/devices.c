@@ -60,7 +60,7 @@ ferry_status ferry_device_find(ferry_context *context, const char *name, ferry_d
             break;
         const size_t index = numbered ? strtoul(rest + 1, NULL, 10) : 0;
         const ferry_roster *roster = ferry_context_roster(context, i);
-        if (!roster->count)
+        if (!roster->count || (index >= roster->count && roster->why.status != FERRY_OK))
             return ferry_fail(error, roster->why.status, "%s is not available: %s", name,
                               roster->why.message);
         if (index >= roster->count)

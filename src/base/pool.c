@@ -1,8 +1,11 @@
 #include "base/pool.h"
 
+#include <math.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "base/system.h"
 
@@ -48,6 +51,18 @@ void ferry_lock(pthread_mutex_t *mutex)
             relax();
     }
     pthread_mutex_lock(mutex);
+}
+
+void ferry_pause(double *since)
+{
+    const double now = ferry_now();
+    if (*since == 0)
+        *since = now;
+    if (now - *since < 2 * SPIN_SECONDS)
+        sched_yield();
+    else
+        nanosleep(&(struct timespec){ .tv_nsec = (long)(1e9 * fmin((now - *since) / 8, 1e-3)) },
+                  NULL);
 }
 
 bool ferry_thread_start(pthread_t *thread, void *(*main)(void *), void *argument)

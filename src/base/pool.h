@@ -21,6 +21,10 @@ void ferry_pool_fini(ferry_pool *pool);
 /* Starts a thread with every signal blocked: signals belong to the application's threads. */
 bool ferry_thread_start(pthread_t *thread, void *(*main)(void *), void *argument);
 
+/* One step of waiting for another thread: it yields at first, and sleeps once that has gone on for
+ * a while. `since` starts at 0. */
+void ferry_pause(double *since);
+
 /* pthread_mutex_lock for short critical sections, where sleeping costs more than waiting. */
 void ferry_lock(pthread_mutex_t *mutex);
 

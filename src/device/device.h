@@ -22,7 +22,7 @@ typedef struct ferry_block {
     ferry_mem mem; /* for a host block, the back end's handle of the pinning */
 } ferry_block;
 
-#define FERRY_CHANNEL_FENCES 4
+#define FERRY_CHANNEL_FENCES 6
 
 /* A queue, with fences to mark places in it. One thread at a time uses it. */
 typedef struct ferry_channel {

@@ -3,9 +3,8 @@
 #include "base/arith.h"
 #include "device/resident.h"
 
-/* Up to these sizes, one thread in the driver beats waking others; bench/ has the sweep. */
-#define DRIVER_UP_TO_UPLOAD (1 * FERRY_MIB)
-#define DRIVER_UP_TO_DOWNLOAD (1 * FERRY_MIB)
+/* Up to this size, one thread in the driver beats waking others; bench/sizes.c has the sweep. */
+#define DRIVER_UP_TO (4 * FERRY_MIB)
 
 bool ferry_copy_suits_driver(const ferry_copy_job *job, const ferry_options *options)
 {
@@ -14,7 +13,7 @@ bool ferry_copy_suits_driver(const ferry_copy_job *job, const ferry_options *opt
         return false;
     if (options->route != FERRY_ROUTE_AUTO)
         return options->route == FERRY_ROUTE_DRIVER;
-    return job->bytes <= (up ? DRIVER_UP_TO_UPLOAD : DRIVER_UP_TO_DOWNLOAD);
+    return job->bytes <= DRIVER_UP_TO;
 }
 
 ferry_status ferry_copy_by_driver(const ferry_copy_job *job, bool ordered, ferry_report *report,

@@ -20,7 +20,7 @@ typedef struct fitting {
     uint64_t item;   /* bytes per element on the busier side, input or output */
     uint64_t total;  /* the same for the whole space, or FERRY_UNKNOWN */
     unsigned routes; /* of all shares */
-    bool sequential;
+    bool sequential, relayed;
     uint64_t host_bytes; /* what the present shape needs */
 } fitting;
 
@@ -75,6 +75,8 @@ static uint64_t preferred_chunk(const fitting *f, unsigned threads)
         return whole ? 16 * FERRY_GIB : 64 * FERRY_MIB;
     if (f->sequential)
         return FERRY_MIB;
+    if (f->relayed)
+        return ferry_clamp(f->total / 32, 128 * FERRY_KIB, 512 * FERRY_KIB);
     if (!(f->routes & ~(unsigned)(FERRY_ROUTE_RESIDENT | FERRY_ROUTE_DIRECT)) &&
         f->fit->share_count == 1)
         return ferry_clamp(f->total / (task->ops ? 8 : 1), FERRY_SLOT_BYTES, 32 * FERRY_MIB);
@@ -124,7 +126,7 @@ static void divide_threads(const fitting *f, unsigned threads)
         const unsigned routes = routes_of(f->task, share);
         uint64_t useful = f->task->ops ? 4 : 1;
         if (routes & (FERRY_ROUTE_STAGED | FERRY_ROUTE_DRIVER) && !f->sequential)
-            useful = MOST_STAGERS;
+            useful = ferry_min(threads - threads / 8, MOST_STAGERS); /* drivers have threads too */
         if (routes == FERRY_ROUTE_HOST) {
             cpu = share;
             continue;
@@ -177,7 +179,7 @@ static void size_lane(const fitting *f, ferry_share *share, uint64_t slot_limit)
         access->host_bytes = access->device_bytes = 0;
         if (access->route == FERRY_ROUTE_DIRECT && !ferry_view_contiguous(view, fit->count))
             access->route = FERRY_ROUTE_STAGED;
-        if (access->route == FERRY_ROUTE_STAGED)
+        if (access->route == FERRY_ROUTE_STAGED && !f->relayed)
             staged = ferry_max(staged, bytes);
         if (access->route & (FERRY_ROUTE_HOST | FERRY_ROUTE_ZERO_COPY))
             access->host_bytes = usable_in_place(f, share->device, view) ? 0 : bytes;
@@ -196,14 +198,30 @@ static void size_lane(const fitting *f, ferry_share *share, uint64_t slot_limit)
     share->lane_host_bytes += share->slot_bytes * fit->ring;
 }
 
+/* Nothing overlaps the first slot or the last, so a short copy takes smaller ones. */
+static uint64_t relay_bytes(const fitting *f)
+{
+    const uint64_t piece = f->fit->count[FERRY_LENGTH];
+    const uint64_t most = FERRY_RELAY_BYTES / (f->total < 256 * FERRY_MIB ? 2 : 1);
+    const uint64_t wanted = ferry_min(ferry_pow2_ceil(f->total / 4), most);
+    return piece * ferry_clamp(wanted / piece, 1, 16);
+}
+
 static void size_job(fitting *f, uint64_t elements, bool frugal)
 {
     ferry_fit *fit = f->fit;
     const ferry_task *task = f->task;
-    fit->ring = task->ops && task->operands > task->inputs ? FERRY_CHANNEL_FENCES : 3;
+    /* The device reads slots faster while they all stay in the last-level cache. */
+    fit->ring = task->operands > task->inputs ? 4 : 2;
+    if (f->relayed)
+        fit->ring = FERRY_CHANNEL_FENCES;
     if (frugal)
         fit->ring = 1;
+    fit->relay_bytes = f->relayed ? relay_bytes(f) : 0;
     f->host_bytes = f->request->host_taken;
+    if (f->relayed)
+        f->host_bytes += ferry_block_size(fit->relay_bytes) *
+                         ferry_min(fit->ring, ferry_ceil_div(f->total, fit->relay_bytes));
     for (size_t i = 0; i < fit->share_count; i++) {
         size_lane(f, &fit->share[i], ferry_min(elements * f->item, FERRY_SLOT_BYTES));
         f->host_bytes += fit->share[i].lane_host_bytes * fit->share[i].lanes;
@@ -275,6 +293,7 @@ static void survey(fitting *f)
             f->routes |= share->access[k].route;
         }
     }
+    f->relayed = !task->ops && f->routes & FERRY_ROUTE_STAGED && !f->sequential;
     f->item = ferry_max(ferry_max(f->fit->input_item, output_item), 1);
     if (f->space[FERRY_LENGTH] == FERRY_UNKNOWN ||
         __builtin_mul_overflow(ferry_volume(f->space), f->item, &f->total))
@@ -290,7 +309,8 @@ ferry_status ferry_fit_task(const ferry_request *request, const ferry_task *task
     unsigned threads = request->options.threads;
     if (!threads)
         threads = f.total <= SMALL_CHUNK && !asked ? 1 : ferry_runtime_threads(request->runtime);
-    const uint64_t bytes = asked ? ferry_min(asked, 16 * FERRY_GIB) : preferred_chunk(&f, threads);
+    const uint64_t bytes = asked ? ferry_min(asked, f.relayed ? FERRY_RELAY_BYTES : 16 * FERRY_GIB)
+                                 : preferred_chunk(&f, threads);
     const uint64_t most_result = (f.routes == FERRY_ROUTE_RESIDENT ? 4 : 1) * FERRY_SLOT_BYTES;
     uint64_t elements = ferry_max(bytes / f.item, 1);
     /* Give up what costs least first: large chunks, then threads, then overlap, then the rest. */
@@ -304,7 +324,8 @@ ferry_status ferry_fit_task(const ferry_request *request, const ferry_task *task
                               (!splittable && f.host_bytes > MODEST_MEMORY && fit->workers > 2);
         if (fits && !wasteful)
             return FERRY_OK;
-        if (splittable && elements > 1 && (fits || elements * f.item > SMALL_CHUNK))
+        if (splittable && elements > 1 &&
+            (fits || elements * f.item > SMALL_CHUNK / (f.relayed ? 16 : 1)))
             elements /= 2;
         else if (threads > 1)
             threads /= 2;

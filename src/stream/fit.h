@@ -7,6 +7,7 @@
 #include "stream/task.h"
 
 #define FERRY_SLOT_BYTES (2 * FERRY_MIB)
+#define FERRY_RELAY_BYTES (8 * FERRY_MIB)
 #define FERRY_SMALL_RESULT 96 /* results up to this size need no buffer of their own */
 
 /* How one operand reaches one device. */
@@ -31,8 +32,9 @@ typedef struct ferry_fit {
     uint64_t chunks;            /* roughly; FERRY_UNKNOWN for a pipe of unknown length */
     uint64_t input_item;        /* input bytes per element of the space */
     uint64_t result_bytes, state_bytes;
+    uint64_t relay_bytes; /* for a staged copy, the size of the slots that all lanes share */
     unsigned workers, lanes;
-    unsigned ring;   /* steps in flight per lane */
+    unsigned ring;   /* slots per lane, or in the relay */
     unsigned window; /* chunks between the oldest uncommitted one and the newest */
     size_t share_count;
     ferry_share share[FERRY_MAX_DEVICES];

@@ -28,7 +28,9 @@ static ferry_status take_buffers(ferry_lane *lane, ferry_error *error)
             share->access[1 - k].route == FERRY_ROUTE_RESIDENT)
             lane->tally->routes |= copied ? FERRY_ROUTE_STAGED : access->route;
     }
-    return device->ops ? ferry_channel_take(device, &lane->channel, error) : FERRY_OK;
+    if (!device->ops || run->fit.relay_bytes)
+        return FERRY_OK;
+    return ferry_channel_take(device, &lane->channel, error);
 }
 
 ferry_status ferry_lane_open(ferry_lane *lane, ferry_error *error)
@@ -258,6 +260,8 @@ static ferry_status copy_on_device(ferry_lane *lane, ferry_entry *entry, ferry_e
 
 ferry_status ferry_lane_process(ferry_lane *lane, ferry_entry *entry, ferry_error *error)
 {
+    if (lane->run->fit.relay_bytes)
+        return ferry_relay_process(lane->run, entry, error);
     if (!lane->run->task->ops)
         return (lane->channel ? copy_on_device : copy_on_host)(lane, entry, error);
     ferry_chunk chunk;

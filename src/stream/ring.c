@@ -7,6 +7,15 @@
 /* A download larger than this would only push itself out of the cache. */
 #define BEYOND_CACHE (8 * FERRY_MIB)
 
+void ferry_run_deliver(const ferry_run *run, const ferry_view *view, char *to, const char *from,
+                       size_t bytes)
+{
+    if (view && !view->store->sequential && ferry_volume(run->space) * view->item > BEYOND_CACHE)
+        ferry_copy_uncached(to, from, bytes);
+    else
+        memcpy(to, from, bytes);
+}
+
 static ferry_status retire_oldest(ferry_lane *lane, ferry_error *error)
 {
     ferry_run *run = lane->run;
@@ -15,11 +24,8 @@ static ferry_status retire_oldest(ferry_lane *lane, ferry_error *error)
     FERRY_TRY(device->ops->fence_wait(device->self, lane->channel->fences[lane->oldest], error));
     lane->oldest = (lane->oldest + 1) % lane->ring_size;
     lane->in_flight--;
-    if (step->to && step->view && !step->view->store->sequential &&
-        ferry_volume(run->space) * step->view->item > BEYOND_CACHE)
-        ferry_copy_uncached(step->to, step->slot->host, step->bytes);
-    else if (step->to)
-        memcpy(step->to, step->slot->host, step->bytes);
+    if (step->to)
+        ferry_run_deliver(run, step->view, step->to, step->slot->host, step->bytes);
     else if (step->view)
         FERRY_TRY(ferry_view_write(step->view, &step->piece, step->slot->host, error));
     return step->finishes ? ferry_run_finish(run, step->finishes, error) : FERRY_OK;
@@ -63,11 +69,11 @@ static ferry_status next_slot(ferry_lane *lane, ferry_step **step, ferry_error *
             return status;
         const unsigned position = next_position(lane);
         if (!position) {
-            ferry_run_warn(run, error, "the job staged through unpinned memory");
+            ferry_run_warn(run, error, FERRY_UNPINNED_RING);
             return ferry_run_take(run, NULL, run->request->runtime->cpu, FERRY_BLOCK_HOST,
                                   share->slot_bytes, &(*step)->slot, error);
         }
-        ferry_run_warn(run, error, "the job ran with a smaller staging ring");
+        ferry_run_warn(run, error, FERRY_SMALLER_RING);
         FERRY_TRY(ferry_ring_drain(lane, error));
         lane->ring_size = position;
     }

@@ -207,12 +207,16 @@ static ferry_status stream(ferry_run *run, ferry_block **state, ferry_error *err
     if (status == FERRY_OK && run->fit.state_bytes)
         status = ferry_run_take(run, NULL, runtime->cpu, FERRY_BLOCK_HOST, run->fit.state_bytes,
                                 state, error);
+    if (status == FERRY_OK && run->fit.relay_bytes)
+        status = ferry_relay_open(run, error);
     if (status == FERRY_OK) {
         if (task->ops && task->ops->begin)
             task->ops->begin(task, run->fit.count, *state ? (*state)->host : NULL);
         ferry_pool_run(&runtime->pool, run->fit.workers, work, &all);
         report(run);
     }
+    const ferry_status closed = ferry_relay_close(run, status == FERRY_OK ? error : NULL);
+    status = status == FERRY_OK ? closed : status;
     dismiss(&all);
     close_window(&all);
     run->window = NULL;

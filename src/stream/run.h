@@ -20,7 +20,26 @@ typedef struct ferry_tally {
     atomic_uint_least64_t bytes, memory;
 } ferry_tally;
 
+/* Both marks hold a batch's number plus one. */
+typedef struct ferry_relay_slot {
+    _Alignas(64) ferry_block *block;
+    atomic_uint_least64_t ready;  /* that batch may use the slot */
+    atomic_uint_least64_t fenced; /* it may once the slot's fence has passed; nobody waits yet */
+    atomic_uint_least64_t done;   /* bytes of the batch that threads have moved */
+} ferry_relay_slot;
+
+typedef struct ferry_relay {
+    bool up;
+    unsigned slot_count;
+    ferry_channel *channel;
+    ferry_relay_slot slots[FERRY_CHANNEL_FENCES];
+} ferry_relay;
+
+#define FERRY_SMALLER_RING "the job ran with a smaller staging ring"
+#define FERRY_UNPINNED_RING "the job staged through unpinned memory"
+
 typedef struct ferry_run {
+    ferry_relay relay;
     const ferry_request *request;
     ferry_task *task;
     const uint64_t *space;
@@ -111,6 +130,16 @@ ferry_status ferry_ring_receive_bytes(ferry_lane *lane, void *to, ferry_span fro
 ferry_status ferry_ring_seal(ferry_lane *lane, ferry_entry *entry, bool covered,
                              ferry_error *error);
 ferry_status ferry_ring_drain(ferry_lane *lane, ferry_error *error);
+
+/* Copies downloaded bytes to host memory that belongs to `view`, or to no operand for NULL. */
+void ferry_run_deliver(const ferry_run *run, const ferry_view *view, char *to, const char *from,
+                       size_t bytes);
+
+/* relay.c: a staged copy. Closing waits for what is queued, and is safe after any failure. */
+
+ferry_status ferry_relay_open(ferry_run *run, ferry_error *error);
+ferry_status ferry_relay_process(ferry_run *run, ferry_entry *entry, ferry_error *error);
+ferry_status ferry_relay_close(ferry_run *run, ferry_error *error);
 
 /* gather.c: between a resident view and a packed buffer on the same device */
 

@@ -37,8 +37,10 @@ ferry_status ferry_run_take(ferry_run *run, ferry_tally *tally, ferry_device *de
 {
     const ferry_options *options = &run->request->options;
     const bool on_host = kind == FERRY_BLOCK_HOST;
-    const bool strict = on_host ? options->host_memory : options->device_memory;
-    FERRY_TRY(ferry_block_take(device, kind, bytes, strict ? 0 : FERRY_SLOT_BYTES, block, error));
+    uint64_t tolerated = run->fit.relay_bytes ? FERRY_RELAY_BYTES : FERRY_SLOT_BYTES;
+    if (on_host ? options->host_memory : options->device_memory)
+        tolerated = 0;
+    FERRY_TRY(ferry_block_take(device, kind, bytes, tolerated, block, error));
     if (on_host)
         run->host_memory += (*block)->bytes;
     if (tally && (!on_host || !tally->on_device))

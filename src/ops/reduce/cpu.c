@@ -9,10 +9,11 @@
 /* With fewer interleaved sequences than this, vectors across them would be mostly empty. */
 #define FEW_COLUMNS 16
 
-#define EACH_TYPE(X, isa)                                                                      \
-    X(isa, 1)                                                                                  \
-    X(isa, 2) X(isa, 3) X(isa, 4) X(isa, 5) X(isa, 6) X(isa, 7) X(isa, 8) X(isa, 9) X(isa, 10) \
-        X(isa, 11) X(isa, 12) X(isa, 13)
+#define EACH_TYPE(X, isa)                                                                       \
+    X(isa, 1)                                                                                   \
+    X(isa, 2)                                                                                   \
+    X(isa, 3) X(isa, 4) X(isa, 5) X(isa, 6) X(isa, 7) X(isa, 8) X(isa, 9) X(isa, 10) X(isa, 11) \
+        X(isa, 12) X(isa, 13)
 #if defined(__x86_64__)
 #define EACH_VARIANT(X) EACH_TYPE(X, BASELINE) EACH_TYPE(X, AVX2) EACH_TYPE(X, AVX512)
 #else

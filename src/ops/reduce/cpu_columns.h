@@ -9,6 +9,12 @@ typedef struct columns {
 
 #define LANE_LEVELS 5
 
+FERRY_FN void prefetch(const elem *data, size_t count, size_t ahead)
+{
+    for (size_t at = 0; at < count * sizeof(elem); at += 64)
+        __builtin_prefetch((const void *)((uintptr_t)data + ahead + at), 0, 2);
+}
+
 /* Adds lane number `lane` to a binary counter. After a power of two of lanes, `sums` is their
  * total. */
 FERRY_FN void count_lane(double *restrict sums, double (*restrict waiting)[FERRY_COLUMNS],

@@ -10,9 +10,6 @@
 
 #include "ops/reduce/element.h"
 
-/* The hardware's own prefetcher stops at every page, and leaves the bus idle during arithmetic. */
-#define PREFETCH_AHEAD 4096
-
 /* The narrowest types that hold an element exactly, and a tile's sum of them. */
 #if ELEM_BITS < 32 || (ELEM_REAL && ELEM_BITS == 32)
 typedef float real;
@@ -29,10 +26,15 @@ typedef i32 tile_sum;
 typedef i64 tile_sum;
 #endif
 
-FERRY_FN void prefetch(const elem *data, size_t count, size_t ahead)
+/* The hardware follows one stream per page, and so keeps more reads in flight over several pages
+ * than along one. Each tile therefore asks for its share of the next four pages, side by side. */
+FERRY_FN void prefetch_pages(const elem *tile)
 {
-    for (size_t at = 0; at < count * sizeof(elem); at += 64)
-        __builtin_prefetch((const void *)((uintptr_t)data + ahead + at), 0, 2);
+    const uintptr_t page = 4096, pages = 4, group = pages * page;
+    const uintptr_t start = ((uintptr_t)tile / group + 1) * group + (uintptr_t)tile % group / pages;
+    for (size_t at = 0; at < TILE * sizeof(elem) / pages; at += 64)
+        for (size_t i = 0; i < pages; i++)
+            __builtin_prefetch((const void *)(start + i * page + at), 0, 2);
 }
 
 /* `count` elements as reals: in place if they are that already, else in `room`. */
@@ -73,6 +75,29 @@ FERRY_FN const real *tile_of_reals(const elem *data, size_t count, bool skip, re
     return room;
 }
 
+/* The lane sums of one tile. */
+FERRY_FN void add_rows(double *restrict lanes, const real *restrict values)
+{
+#if defined(__AVX512F__) && ELEM_REAL && ELEM_BITS < 64
+    /* Widening straight from memory needs no shuffle, which halves the work. The barrier keeps the
+     * compiler from passing freshly converted halves along in registers instead. */
+    __asm__ volatile("" : : "r"(values) : "memory");
+    for (size_t lane = 0; lane < LANES; lane += 8) {
+        __m512d sum = _mm512_cvtps_pd(_mm256_loadu_ps(values + lane));
+        for (size_t row = 1; row < TILE_ROWS; row++)
+            sum = _mm512_add_pd(sum, _mm512_cvtps_pd(_mm256_loadu_ps(values + row * LANES + lane)));
+        _mm512_storeu_pd(lanes + lane, sum);
+    }
+#else
+    for (size_t lane = 0; lane < LANES; lane++) {
+        double sum = values[lane];
+        for (size_t row = 1; row < TILE_ROWS; row++)
+            sum += values[row * LANES + lane];
+        lanes[lane] = sum;
+    }
+#endif
+}
+
 FERRY_FN void add_pairs(double *restrict to, const double *restrict from, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -106,14 +131,7 @@ typedef struct run_state {
 FERRY_FN void tile_sum_up(run_state *s, size_t tile, const elem *data, size_t n, bool skip)
 {
 #if ELEM_REAL
-    const real *restrict values = tile_of_reals(data, n, skip, 0, s->room);
-    double *restrict lanes = s->plain + tile * LANES;
-    for (size_t lane = 0; lane < LANES; lane++) {
-        double sum = values[lane];
-        for (size_t row = 1; row < TILE_ROWS; row++)
-            sum += values[row * LANES + lane];
-        lanes[lane] = sum;
-    }
+    add_rows(s->plain + tile * LANES, tile_of_reals(data, n, skip, 0, s->room));
 #elif ELEM_BITS == 64
     /* Biasing makes every high half non-negative, and the wrapped total then gives the low ones. */
     u64 wrapped = 0, high = 0;
@@ -267,7 +285,7 @@ static void reduce_run(u32 needs, const ferry_numbering *numbering, const void *
     s.high = s.low = 0;
     size_t tiles = 0;
     for (; tiles < length / TILE; tiles++) {
-        prefetch(data + tiles * TILE, TILE, PREFETCH_AHEAD);
+        prefetch_pages(data + tiles * TILE);
         take_tile(&s, needs, tiles, data + tiles * TILE, TILE);
     }
     if (length % TILE || !tiles) {
