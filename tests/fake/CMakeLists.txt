@@ -27,10 +27,19 @@ target_link_libraries(fake_cuda PRIVATE Threads::Threads)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/driver")
 
-foreach(part devices transfers faults kernels)
+set(fake_driver "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/driver")
+foreach(part devices transfers faults)
     ferry_add_test(fake_cuda_${part} SOURCES test_cuda_${part}.c fixture.c
-                   LIBRARIES fake_support fake_cuda LABELS fake
-                   ENVIRONMENT "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/driver")
+                   LIBRARIES fake_support fake_cuda ENVIRONMENT ${fake_driver} LABELS fake)
+endforeach()
+
+ferry_test_program(fake_cuda_kernels SOURCES test_cuda_kernels.c fixture.c
+                   LIBRARIES fake_support fake_cuda)
+ferry_test_run(fake_cuda_kernels COMMAND fake_cuda_kernels "a_*" ENVIRONMENT ${fake_driver}
+               LABELS fake)
+foreach(sweep integers floats variants)
+    ferry_test_run(fake_cuda_kernels.${sweep} COMMAND fake_cuda_kernels compiles_${sweep}
+                   ENVIRONMENT ${fake_driver} LABELS fake nvrtc)
 endforeach()
 
 # These two need parts of the toolkit, and report themselves as skipped without them.

@@ -91,28 +91,58 @@ static void reduce_every_way(ferry_dtype dtype, uint32_t flags, uint32_t stats)
     }
 }
 
-static void reduce_every_variant(void)
+/* The second context must find every cubin on disk. */
+static void check_compiles_once(void (*reductions)(void))
 {
-    fixture_open((fake_machine){ 0 }, cache.text);
-    for (int dtype = FERRY_BOOL; dtype <= FERRY_FLOAT64; dtype++)
+    need_nvrtc();
+    uint64_t identity = 0;
+    for (int round = 0; round < 2; round++) {
+        fixture_open((fake_machine){ 0 }, cache.text);
+        reductions();
+        const inventory kept = folder_inventory(cache.text);
+        CHECK(kept.files == fake_count().modules && (!round || kept.identity == identity));
+        identity = kept.identity;
+        fixture_close();
+    }
+}
+
+static void reduce_integers(void)
+{
+    for (int dtype = FERRY_BOOL; dtype <= FERRY_UINT64; dtype++)
         reduce_every_way((ferry_dtype)dtype, 0, EVERY_STAT);
+}
+
+static void reduce_floats(void)
+{
+    for (int dtype = FERRY_FLOAT16; dtype <= FERRY_FLOAT64; dtype++)
+        reduce_every_way((ferry_dtype)dtype, 0, EVERY_STAT);
+    for (uint32_t stat = FERRY_SUM; stat <= FERRY_COUNT_NONZERO; stat *= 2)
+        reduce_whole(FERRY_VECTOR(FERRY_FLOAT32, 1000), "cuda:0", stat);
+}
+
+static void reduce_variants(void)
+{
     reduce_every_way(FERRY_FLOAT16, FERRY_BYTE_SWAPPED, EVERY_STAT | FERRY_SKIP_NAN);
     reduce_every_way(FERRY_FLOAT32, FERRY_FORTRAN_ORDER, EVERY_STAT | FERRY_SKIP_NAN);
     reduce_every_way(FERRY_INT64, FERRY_BYTE_SWAPPED | FERRY_FORTRAN_ORDER, EVERY_STAT);
-    for (uint32_t stat = FERRY_SUM; stat <= FERRY_COUNT_NONZERO; stat *= 2)
-        reduce_whole(FERRY_VECTOR(FERRY_FLOAT32, 1000), "cuda:0", stat);
-    CHECK(folder_inventory(cache.text).files == fake_count().modules);
-    fixture_close();
 }
 
-static void every_kernel_compiles_once(void **state)
+static void compiles_integers(void **state)
 {
     (void)state;
-    need_nvrtc();
-    reduce_every_variant();
-    const inventory first = folder_inventory(cache.text);
-    reduce_every_variant();
-    CHECK(folder_inventory(cache.text).identity == first.identity);
+    check_compiles_once(reduce_integers);
+}
+
+static void compiles_floats(void **state)
+{
+    (void)state;
+    check_compiles_once(reduce_floats);
+}
+
+static void compiles_variants(void **state)
+{
+    (void)state;
+    check_compiles_once(reduce_variants);
 }
 
 static void a_cached_cubin_that_is_rejected_is_replaced(void **state)
@@ -168,7 +198,7 @@ static void a_failure_on_the_way_to_a_result_is_an_error(void **state)
     }
 }
 
-static void only_an_integrated_gpu_works_in_host_memory(void **state)
+static void a_gpu_works_in_host_memory_only_if_integrated(void **state)
 {
     (void)state;
     need_nvrtc();
@@ -198,7 +228,7 @@ static void check_only_copies(const char *reason)
     fixture_close();
 }
 
-static void without_nvrtc_a_device_only_copies(void **state)
+static void a_device_without_nvrtc_only_copies(void **state)
 {
     (void)state;
     setenv("FERRY_NVRTC", "/nonexistent", 1);
@@ -263,18 +293,23 @@ static int remove_cache(void **state)
 
 #define CACHE_TEST(test) cmocka_unit_test_setup_teardown(test, make_cache, remove_cache)
 
-int main(void)
+/* An argument selects tests by pattern, so that the slow ones can run side by side. */
+int main(int argc, char **argv)
 {
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
-        CACHE_TEST(without_nvrtc_a_device_only_copies),
+        CACHE_TEST(a_device_without_nvrtc_only_copies),
         CACHE_TEST(a_gpu_older_than_nvrtc_only_copies),
         cmocka_unit_test(a_gpu_newer_than_nvrtc_gets_ptx),
         cmocka_unit_test(a_compile_error_names_its_line),
         CACHE_TEST(a_cached_cubin_that_is_rejected_is_replaced),
         CACHE_TEST(a_failed_allocation_is_only_a_warning),
         CACHE_TEST(a_failure_on_the_way_to_a_result_is_an_error),
-        CACHE_TEST(only_an_integrated_gpu_works_in_host_memory),
-        CACHE_TEST(every_kernel_compiles_once),
+        CACHE_TEST(a_gpu_works_in_host_memory_only_if_integrated),
+        CACHE_TEST(compiles_integers),
+        CACHE_TEST(compiles_floats),
+        CACHE_TEST(compiles_variants),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }

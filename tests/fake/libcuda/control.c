@@ -104,8 +104,10 @@ void fake_reset(fake_machine machine)
 {
     FAKE_LOCK();
     for (int kind = 0; kind < FAKE_KINDS; kind++)
-        while (fake.objects[kind])
-            fake_destroy(fake.objects[kind]);
+        for (fake_object *object = fake.objects[kind], *next; object; object = next) {
+            next = object->next;
+            fake_destroy(object);
+        }
     machine.devices = machine.devices ? machine.devices : FAKE_DEVICES;
     machine.driver_version = machine.driver_version ? machine.driver_version : 13000;
     machine.sm = machine.sm ? machine.sm : 90;
