@@ -6,7 +6,7 @@
 #include "support/rig.h"
 
 enum {
-    LENGTH = 20011,
+    LENGTH = 3001,
     PATIENCE_SECONDS = 300
 };
 

@@ -55,7 +55,7 @@ static void a_job_runs_in_the_background(void **state)
 static void transfers_run_in_the_background(void **state)
 {
     (void)state;
-    const size_t piece = 300 * KIB + 1;
+    const size_t piece = rig_bulk();
     ferry_job *jobs[6];
     holder *h = holder_output(rig.context, PLACE_RESIDENT,
                               FERRY_VECTOR(FERRY_UINT8, COUNT(jobs) * piece), 0);

@@ -159,7 +159,7 @@ static void a_download_follows_a_slow_kernel(void **state)
     ferry_array *array = wrap(&p);
     for (uint32_t route = FERRY_ROUTE_AUTO; route <= FERRY_ROUTE_STAGED; route++) {
         /* llvmpipe gives up on a loop after 65535 rounds. */
-        bool weak = rig.effort == EFFORT_SIMULATOR || rig.info.doubles != 1;
+        bool weak = rig.effort == EFFORT_SIMULATOR;
         cl_uint steps = (weak ? 5000 : 10000000) + route, want = 1, got = 0;
         for (cl_uint i = 0; i < steps; i++)
             want = want * want + i;

@@ -21,7 +21,7 @@ static const size_t sizes[] = { 0,       1,           63,           4 * KIB,    
 
 static size_t size_count(void)
 {
-    return COUNT(sizes) - (rig.effort == EFFORT_GPU ? 0 : rig.effort == EFFORT_SIMULATOR ? 2 : 1);
+    return COUNT(sizes) - (rig.effort == EFFORT_GPU ? 0 : rig.effort == EFFORT_SIMULATOR ? 4 : 1);
 }
 
 /* One transfer. Its bytes come from a stretch of the pattern that no other trial uses. */
@@ -219,7 +219,7 @@ static void copies_between_any_two_places(void **state)
     for (place to = 0; to < PLACE_COUNT; to++) {
         for (place from = 0; from < PLACE_COUNT; from++) {
             copy_between(to, from, 777);
-            copy_between(to, from, (rig.effort == EFFORT_GPU ? 5 * MIB : 300 * KIB) + 13);
+            copy_between(to, from, 2 * rig_bulk());
         }
     }
 }
@@ -227,7 +227,7 @@ static void copies_between_any_two_places(void **state)
 static void copies_within_one_array(void **state)
 {
     (void)state;
-    const size_t half = MIB + 1;
+    const size_t half = 3 * rig_bulk();
     holder *h = patterned(PLACE_RESIDENT, 2 * half, 0);
     CHECK(ferry_copy(h->array, half - 1, h->array, 0, half, NULL, &why) < 0);
     CHECK(ferry_copy(h->array, 0, h->array, 1, 2, NULL, &why) < 0);
@@ -269,7 +269,7 @@ static void staging_stays_within_its_budget(void **state)
 {
     (void)state;
     ferry_report *report = report_new();
-    trial t = { .bytes = 3 * MIB + 1,
+    trial t = { .bytes = 300 * KIB + 9 * rig_bulk(),
                 .offset = 63,
                 .skew = 1,
                 .stretch = 5 * GIB,

@@ -55,6 +55,12 @@ static answer from_stats(const question *q, const ferry_stats *stats)
     return a;
 }
 
+/* Whether the set bits are one run. */
+static bool are_neighbours(uint32_t axes)
+{
+    return ((axes + (axes & -axes)) & axes) == 0;
+}
+
 /* A pipe's length is left unknown wherever the interface allows that. */
 static holder *open_input(ferry_context *context, const question *q, const manner *how)
 {
@@ -62,7 +68,7 @@ static holder *open_input(ferry_context *context, const question *q, const manne
     size_t bytes = byte_count(&layout);
     if (how->source == PLACE_PIPE && layout.rank && bytes) {
         size_t slowest = layout.flags & FERRY_FORTRAN_ORDER ? layout.rank - 1 : 0;
-        if (q->reduced >> slowest & 1 && how->skew % 2 == 0)
+        if (q->reduced >> slowest & 1 && are_neighbours(q->reduced) && how->skew % 2 == 0)
             layout.shape[slowest] = FERRY_UNKNOWN;
     }
     return holder_input(context, how->source, &layout, q->input.data, bytes, how->skew);

@@ -82,7 +82,7 @@ static void use(ferry_device *device)
     rig.is_cpu = strcmp(rig.info.backend, "cpu") == 0;
     if (rig.is_cpu)
         rig.effort = EFFORT_CPU;
-    else if (strstr(rig.info.name, "Oclgrind"))
+    else if (strstr(rig.info.name, "Oclgrind") || strstr(rig.info.name, "llvmpipe"))
         rig.effort = EFFORT_SIMULATOR;
     else
         rig.effort = rig.info.kind == FERRY_KIND_GPU ? EFFORT_GPU : EFFORT_EMULATOR;

@@ -8,7 +8,7 @@
 
 /* How much a device can be asked to do in a few seconds. */
 typedef enum effort {
-    EFFORT_SIMULATOR, /* microseconds for each work-item */
+    EFFORT_SIMULATOR, /* many milliseconds for each launch: Oclgrind and llvmpipe */
     EFFORT_EMULATOR,  /* a processor behind OpenCL: a second or more for each kernel variant */
     EFFORT_GPU,       /* a fraction of that */
     EFFORT_CPU        /* kernels are compiled already */

@@ -84,8 +84,11 @@ void for_each_variant(uint64_t salt, void (*trial)(const variant *))
         for_each_cpu_variant(salt, trial);
         return;
     }
+    /* Without doubles the kernels differ for every type, so all types run however slowly. */
+    effort most =
+        rig.info.doubles != 1 && rig.effort < EFFORT_EMULATOR ? EFFORT_EMULATOR : rig.effort;
     for (size_t i = 0; i < COUNT(chosen); i++)
-        if (chosen[i].effort <= rig.effort)
+        if (chosen[i].effort <= most)
             run_if_ours(i, salt, &chosen[i].variant, trial);
 }
 
@@ -98,7 +101,7 @@ manner random_manner(void)
     how.skew = PICK(skews);
     how.other_order = random_below(4) == 0;
     how.widened = random_below(4) == 0;
-    how.options.chunk_bytes = PICK(chunks);
+    how.options.chunk_bytes = rig.effort > EFFORT_SIMULATOR || !random_below(4) ? PICK(chunks) : 0;
     how.options.threads = PICK(threads);
     how.options.route = random_below(3) ? FERRY_ROUTE_AUTO : FERRY_ROUTE_STAGED;
     return how;
