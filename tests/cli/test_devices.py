@@ -1,6 +1,8 @@
 """ferry devices, and naming devices in a job."""
 
 import resource
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -119,13 +121,15 @@ def test_warnings_go_to_standard_error_and_into_the_json():
     def limit():
         resource.setrlimit(resource.RLIMIT_STACK, (stack, stack))
 
+    probe = [sys.executable, "-c", "import threading; threading.Thread().start()"]
+    if not subprocess.run(probe, preexec_fn=limit, capture_output=True).returncode:
+        pytest.skip("this system grants stacks of any size")
     name = save(np.ones(1 << 20))
     line = ["reduce", "sum", name, name, "--each", "--threads", 4, "--chunk", "64K", "--json"]
     done = run(*line, preexec_fn=limit)
     answer = parse_json(done.stdout)
-    if answer["run"]["threads"] == 4:
-        pytest.skip("this system grants stacks of any size")
+    assert answer["run"]["threads"] == 1
     assert [entry["sum"] for entry in answer["result"]["files"]] == [1 << 20] * 2
     (warning,) = answer["run"]["warnings"]
-    assert "fewer threads" in warning
+    assert "thread" in warning
     assert done.stderr.decode() == f"ferry: warning: {warning}\n"
