@@ -100,6 +100,12 @@ typedef enum ferry_format {
     FERRY_FORMAT_NPY = 2
 } ferry_format;
 
+enum {
+    /* A pipe of unknown length is read to its end at once, into a nameless file in $TMPDIR (else
+     * /var/tmp), so that its shape is known. */
+    FERRY_OPEN_SPOOL = 1 << 0
+};
+
 /* How to read a file that does not describe itself. */
 typedef struct ferry_open_options {
     size_t struct_size;
@@ -108,6 +114,7 @@ typedef struct ferry_open_options {
      * must end exactly where the file does. Without a layout, such a file is FERRY_E_FORMAT. */
     const ferry_layout *raw;
     uint64_t offset; /* bytes to skip; with `raw`, a non-zero offset also turns detection off */
+    uint64_t flags;
 } ferry_open_options;
 
 #define FERRY_OPEN_OPTIONS(...) \

@@ -32,8 +32,12 @@
 #include "ferry/array.h"
 #include "ferry/context.h"
 #include "ferry/job.h"
+#include "ferry/kernel.h"
 #include "ferry/reduce.h"
+#include "ferry/scan.h"
 #include "ferry/status.h"
+#include "ferry/stream.h"
+#include "ferry/trace.h"
 #include "ferry/transfer.h"
 
 #endif

@@ -12,6 +12,9 @@ typedef struct ferry_job ferry_job;
 /* How a job ran. One job at a time may write to a report. */
 typedef struct ferry_report ferry_report;
 
+/* A timeline; see ferry/trace.h. */
+typedef struct ferry_trace ferry_trace;
+
 /* The ways in which data reaches a processor. */
 typedef enum ferry_route {
     FERRY_ROUTE_AUTO = 0,
@@ -56,6 +59,7 @@ typedef struct ferry_options {
      * ferry_job_wait returns, leave its host memory, results and report alone, and queue nothing
      * that touches what it writes or writes what it reads. Jobs are not ordered with each other. */
     ferry_job **async;
+    ferry_trace *trace; /* gets the job's steps */
 } ferry_options;
 
 #define FERRY_OPTIONS(...) (&(ferry_options){ .struct_size = sizeof(ferry_options), __VA_ARGS__ })
@@ -88,6 +92,11 @@ typedef struct ferry_report_device {
     uint64_t bytes;       /* input bytes that it took */
     uint64_t peak_memory; /* working buffers in its own memory */
     uint64_t routes;      /* ferry_route bits */
+    /* For the caller's own expression or kernel, what the compiler said about vector code, valid
+     * until the report is used again; otherwise NULL. */
+    const char *compiler;
+    int32_t vectorised; /* 1 or 0 if the compiler said so; otherwise -1 */
+    int32_t inexact;    /* 1 if the last bits may differ on another device */
 } ferry_report_device;
 
 FERRY_API ferry_status ferry_report_create(ferry_report **report, ferry_error *error);

@@ -54,6 +54,18 @@ typedef struct ferry_facts {
     unsigned group_size;   /* a power of two from 8 to 256; kernels see it as FERRY_GROUP */
 } ferry_facts;
 
+/* What a compiler said about a program. */
+typedef struct ferry_verdict {
+    int vectorised; /* 1, 0, or -1 for unknown */
+    char text[256]; /* for people: the compiler, and its words or the reason */
+} ferry_verdict;
+
+/* A program for the host's own processor. */
+typedef struct ferry_native {
+    void (*entry)(char *const *buffers, const void *args);
+    ferry_verdict verdict;
+} ferry_native;
+
 /* `self` is the state that the back end passed to ferry_found_fn. */
 typedef struct ferry_device_ops {
     /* Starts the device. Called under a lock before anything below `memory_free`, and again only
@@ -83,8 +95,9 @@ typedef struct ferry_device_ops {
     ferry_status (*unwrap)(void *self, ferry_queue queue, ferry_mem mem, size_t bytes, bool written,
                            ferry_error *error);
 
-    /* A queue of ferry's own, independent of every other, the driver's default one included. */
-    ferry_status (*queue_create)(void *self, ferry_queue *queue, ferry_error *error);
+    /* A queue of ferry's own, independent of every other, the driver's default one included.
+     * Only a `timed` one takes stamps. */
+    ferry_status (*queue_create)(void *self, bool timed, ferry_queue *queue, ferry_error *error);
     void (*queue_destroy)(void *self, ferry_queue queue);
     /* Waits for everything queued so far. Also takes the caller's queues. */
     ferry_status (*finish)(void *self, ferry_queue queue, ferry_error *error);
@@ -109,10 +122,21 @@ typedef struct ferry_device_ops {
     ferry_status (*fence_wait)(void *self, ferry_fence fence, ferry_error *error);
     void (*fence_destroy)(void *self, ferry_fence fence);
 
+    /* Stamps tell when a queue reached a place, by the device's clock. `stamp_seconds` gives the
+     * time from one to another, once the queue has passed both; false if the driver cannot tell. */
+    ferry_status (*stamp_record)(void *self, ferry_queue queue, void **stamp, ferry_error *error);
+    bool (*stamp_seconds)(void *self, void *from, void *to, double *seconds);
+    void (*stamp_destroy)(void *self, void *stamp);
+
+    /* Calls the caller's code with the device's driver context current, where there is such a
+     * thing, and puts the earlier one back. */
+    ferry_status (*call)(void *self, void (*function)(void *), void *argument, ferry_error *error);
+
     /* Compiles `source`, in the dialect of docs/architecture.md, behind the back end's prelude and
      * a definition of FERRY_GROUP. Nothing is contracted or flushed, and division and square root
      * round correctly where the device can. FERRY_E_COMPILE carries the compiler's log. */
     ferry_status (*build)(void *self, const char *source, void **program, ferry_error *error);
+    void (*program_verdict)(void *self, void *program, ferry_verdict *verdict);
     void (*program_destroy)(void *self, void *program);
     ferry_status (*launch)(void *self, ferry_queue queue, const ferry_launch *launch,
                            ferry_error *error);
@@ -151,6 +175,12 @@ typedef struct ferry_backend {
      * if `identify` never gives a context. */
     ferry_status (*attach)(const ferry_settings *settings, const ferry_owner *owner,
                            ferry_found_fn found, void *user, ferry_error *error);
+    /* Only for the host's own processor: compiles `source`, behind the back end's prelude, with the
+     * system's C compiler. It defines `ferry_entry`, and marks the loop that the verdict is about
+     * with FERRY_HOT_LOOP at the start of its line. FERRY_E_UNSUPPORTED says what to install. */
+    ferry_status (*build_native)(const ferry_settings *settings, const char *source,
+                                 ferry_native **program, ferry_error *error);
+    void (*destroy_native)(ferry_native *program);
 } ferry_backend;
 
 static inline void ferry_facts_init(ferry_facts *facts)

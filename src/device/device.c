@@ -144,7 +144,8 @@ ferry_status ferry_channel_take(ferry_device *device, ferry_channel **channel, f
         taken = calloc(1, sizeof *taken);
         if (!taken)
             return ferry_fail_memory(error);
-        const ferry_status status = device->ops->queue_create(device->self, &taken->queue, error);
+        const ferry_status status =
+            device->ops->queue_create(device->self, false, &taken->queue, error);
         if (status != FERRY_OK) {
             free(taken);
             return status;
