@@ -42,6 +42,7 @@ ferry_status ferry_settings_init(ferry_settings *settings, const ferry_context_o
         keep(&settings->nvrtc, variable("FERRY_NVRTC"), "") &&
         keep(&settings->cuda_home, cuda_home ? cuda_home : variable("CUDA_PATH"), "") &&
         keep(&settings->compiler, variable("FERRY_CC"), "") &&
+        keep(&settings->path, variable("PATH"), "") &&
         keep(&settings->temp_dir, variable("TMPDIR"), ""))
         return FERRY_OK;
     ferry_settings_fini(settings);
@@ -55,6 +56,7 @@ void ferry_settings_fini(ferry_settings *settings)
     free(settings->nvrtc);
     free(settings->cuda_home);
     free(settings->compiler);
+    free(settings->path);
     free(settings->temp_dir);
     *settings = (ferry_settings){ 0 };
 }

@@ -11,6 +11,7 @@ typedef struct ferry_settings {
     char *nvrtc;     /* FERRY_NVRTC: the one library file to try */
     char *cuda_home; /* CUDA_HOME or CUDA_PATH */
     char *compiler;  /* FERRY_CC */
+    char *path;      /* PATH */
     char *temp_dir;  /* TMPDIR */
 } ferry_settings;
 

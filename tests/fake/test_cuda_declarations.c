@@ -37,6 +37,7 @@ static void symbols_are_the_versions_that_the_header_picks(void **state)
 #if CUDA_VERSION < 13000
 #define cuDeviceGetUuid cuDeviceGetUuid_v2 /* optional until then */
 #endif
+#undef cuEventElapsedTime /* its second version would need a driver for CUDA 12.8 */
 #define SYMBOL(name, symbol, ...) assert_string_equal(#symbol, EXPANDED_TEXT(cu##name));
     CUDA_FUNCTIONS(SYMBOL)
 }

@@ -42,7 +42,7 @@ static int setup(void **state)
     settings.cache_dir = cache.text;
     CHECK_OK(ferry_backend_opencl.discover(&settings, keep_first, NULL, &why));
     CHECK_OK(ops->open(device, &why));
-    CHECK_OK(ops->queue_create(device, &queue, &why));
+    CHECK_OK(ops->queue_create(device, true, &queue, &why));
     CHECK_OK(ops->alloc(device, BYTES, &buffer.mem, &why));
     return 0;
 }
@@ -202,7 +202,7 @@ static void *add_many_times(void *program)
     const uint32_t step = 1, rounds = 20;
     ferry_queue own;
     ferry_span span = { 0 };
-    if (ops->queue_create(device, &own, NULL) || ops->alloc(device, BYTES, &span.mem, NULL))
+    if (ops->queue_create(device, false, &own, NULL) || ops->alloc(device, BYTES, &span.mem, NULL))
         return program;
     const ferry_launch launch = { program, "add", &span.mem, 1, &step, sizeof step, 1 };
     bool failed = false;

@@ -6,6 +6,7 @@
 #include <cpuid.h>
 #endif
 
+#include "backends/cpu/native.h"
 #include "base/processor.h"
 
 static void read_name(char *name, size_t capacity)
@@ -40,4 +41,9 @@ static ferry_status discover(const ferry_settings *settings, ferry_found_fn foun
     return found(user, &facts, NULL, NULL, error);
 }
 
-const ferry_backend ferry_backend_cpu = { .name = "cpu", .discover = discover };
+const ferry_backend ferry_backend_cpu = {
+    .name = "cpu",
+    .discover = discover,
+    .build_native = ferry_native_build,
+    .destroy_native = ferry_native_destroy,
+};

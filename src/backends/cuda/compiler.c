@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backends/common/diagnostics.h"
 #include "base/arith.h"
 #include "base/dynlib.h"
 
@@ -18,8 +19,9 @@ enum {
 };
 
 /* Every operation rounds as it does on the CPU. */
-static const char *const fixed_options[] = { "--fmad=false", "--ftz=false", "--prec-div=true",
-                                             "--prec-sqrt=true", "-default-device" };
+static const char *const fixed_options[] = { "--fmad=false",    "--ftz=false",
+                                             "--prec-div=true", "--prec-sqrt=true",
+                                             "-default-device", "-w" };
 
 typedef struct search {
     int sm;
@@ -136,7 +138,7 @@ ferry_status ferry_cuda_compiler_find(const ferry_settings *settings, int driver
 
 static void add_unit(const char *source, ferry_text *text)
 {
-    ferry_text_printf(text, "#define FERRY_GROUP %d\n%s\n#line 1\n%s", CUDA_GROUP_SIZE,
+    ferry_text_printf(text, "#define FERRY_GROUP %d\n%s" FERRY_GENERATED_LINE "%s", CUDA_GROUP_SIZE,
                       ferry_cuda_prelude, source);
 }
 
@@ -171,7 +173,7 @@ static ferry_blob fetch(nvrtc_program program, unsigned (*get_size)(nvrtc_progra
 }
 
 static ferry_status translate(const cuda_compiler *compiler, nvrtc_program program,
-                              ferry_blob *image, ferry_error *error)
+                              const char *unit, ferry_blob *image, ferry_error *error)
 {
     const nvrtc_api *api = &compiler->api;
     const ferry_phrase target = target_option(compiler);
@@ -186,13 +188,11 @@ static ferry_status translate(const cuda_compiler *compiler, nvrtc_program progr
     const unsigned result = api->CompileProgram(program, count, options);
     if (result) {
         const ferry_blob log = fetch(program, api->GetProgramLogSize, api->GetProgramLog);
-        char *text = log.data;
-        for (size_t end = text ? strlen(text) : 0; end && text[end - 1] == '\n'; end--)
-            text[end - 1] = '\0';
-        ferry_error_set(error, FERRY_E_COMPILE, "NVRTC %d.%d cannot compile the kernel (%s):\n%s",
-                        compiler->major, compiler->minor, api->GetErrorString(result),
-                        text ? text : "it left no log");
-        free(text);
+        ferry_phrase who;
+        (void)snprintf(who.text, sizeof who.text, "NVRTC %d.%d", compiler->major, compiler->minor);
+        (void)ferry_fail_compile(error, who.text,
+                                 log.bytes > 1 ? log.data : api->GetErrorString(result), unit);
+        free(log.data);
         return FERRY_E_COMPILE;
     }
     *image = compiler->ptx ? fetch(program, api->GetPTXSize, api->GetPTX)
@@ -207,10 +207,10 @@ ferry_status ferry_cuda_compile(const cuda_compiler *compiler, const char *sourc
     add_unit(source, &unit);
     nvrtc_program program;
     ferry_status status;
-    if (unit.failed || compiler->api.CreateProgram(&program, unit.data, "kernel", 0, NULL, NULL)) {
+    if (unit.failed || compiler->api.CreateProgram(&program, unit.data, "prelude", 0, NULL, NULL)) {
         status = ferry_fail_memory(error);
     } else {
-        status = translate(compiler, program, image, error);
+        status = translate(compiler, program, unit.data, image, error);
         (void)compiler->api.DestroyProgram(&program);
     }
     ferry_text_free(&unit);

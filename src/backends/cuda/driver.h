@@ -48,9 +48,11 @@ typedef struct CUuuid_st cuda_uuid; /* 16 bytes */
     X(CUDA_MEMORY_UNIFIED, CU_MEMORYTYPE_UNIFIED, 4)                        \
     X(CUDA_PIN_PORTABLE, CU_MEMHOSTALLOC_PORTABLE, 1)                       \
     X(CUDA_STREAM_NON_BLOCKING, CU_STREAM_NON_BLOCKING, 1)                  \
+    X(CUDA_EVENT_TIMING, CU_EVENT_DEFAULT, 0)                               \
     X(CUDA_EVENT_NO_TIMING, CU_EVENT_DISABLE_TIMING, 2)
 
-/* X(name without "cu", symbol, parameters). A bare symbol that has a _v2 twin is a 32-bit ABI. */
+/* X(name without "cu", symbol, parameters). A bare symbol that has a _v2 twin is a 32-bit ABI,
+ * except cuEventElapsedTime, whose twin only drivers from CUDA 12.8 have. */
 /* clang-format off */
 #define CUDA_FUNCTIONS(X)                                                                         \
     X(Init, cuInit, unsigned)                                                                     \
@@ -86,6 +88,7 @@ typedef struct CUuuid_st cuda_uuid; /* 16 bytes */
     X(EventDestroy, cuEventDestroy_v2, cuda_event)                                                \
     X(EventRecord, cuEventRecord, cuda_event, cuda_stream)                                        \
     X(EventSynchronize, cuEventSynchronize, cuda_event)                                           \
+    X(EventElapsedTime, cuEventElapsedTime, float *, cuda_event, cuda_event)                      \
     X(ModuleLoadData, cuModuleLoadData, cuda_module *, const void *)                              \
     X(ModuleUnload, cuModuleUnload, cuda_module)                                                  \
     X(ModuleGetFunction, cuModuleGetFunction, cuda_function *, cuda_module, const char *)         \

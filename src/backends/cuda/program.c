@@ -1,4 +1,5 @@
 /* Building and launching kernels. A program is a driver module. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "backends/cuda/device.h"
@@ -64,6 +65,16 @@ static ferry_status build(void *self, const char *source, void **program, ferry_
     return status;
 }
 
+static void program_verdict(void *self, void *program, ferry_verdict *verdict)
+{
+    (void)program;
+    const cuda_device *device = self;
+    verdict->vectorised = -1;
+    (void)snprintf(verdict->text, sizeof verdict->text,
+                   "NVRTC %d.%d: the kernel runs as SIMT threads, so there is no loop to vectorise",
+                   device->compiler.major, device->compiler.minor);
+}
+
 static void program_destroy(void *self, void *program)
 {
     cuda_scope scope = cuda_enter(self);
@@ -92,6 +103,7 @@ void ferry_cuda_program_ops(ferry_device_ops *ops)
 {
     ops->check_compiler = check_compiler;
     ops->build = build;
+    ops->program_verdict = program_verdict;
     ops->program_destroy = program_destroy;
     ops->launch = launch;
 }

@@ -6,8 +6,9 @@ static cuda_pointer address_of(ferry_span span)
     return cuda_address(span.mem) + span.offset;
 }
 
-static ferry_status queue_create(void *self, ferry_queue *queue, ferry_error *error)
+static ferry_status queue_create(void *self, bool timed, ferry_queue *queue, ferry_error *error)
 {
+    (void)timed; /* every stream takes timing events */
     const cuda_device *device = self;
     cuda_stream stream = NULL;
     cuda_scope scope = cuda_enter(device);
@@ -101,6 +102,40 @@ static void fence_destroy(void *self, ferry_fence fence)
     cuda_leave(scope);
 }
 
+static ferry_status stamp_record(void *self, ferry_queue queue, void **stamp, ferry_error *error)
+{
+    const cuda_device *device = self;
+    cuda_event event = NULL;
+    cuda_scope scope = cuda_enter(device);
+    if (CUDA_CALL(scope, EventCreate(&event, CUDA_EVENT_TIMING)) == CUDA_OK) {
+        if (CUDA_CALL(scope, EventRecord(event, queue)) == CUDA_OK)
+            *stamp = event;
+        else
+            (void)ferry_cu.EventDestroy(event);
+    }
+    return CUDA_STATUS(scope, device, error, "record a timing event");
+}
+
+static bool stamp_seconds(void *self, void *from, void *to, double *seconds)
+{
+    float milliseconds = 0;
+    cuda_scope scope = cuda_enter(self);
+    CUDA_CALL(scope, EventElapsedTime(&milliseconds, from, to));
+    *seconds = 1e-3 * milliseconds;
+    return cuda_leave(scope) == CUDA_OK;
+}
+
+/* It always pushes, so that the thread gets its context back even if the function sets another. */
+static ferry_status call(void *self, void (*function)(void *), void *argument, ferry_error *error)
+{
+    const cuda_device *device = self;
+    cuda_scope scope = { 0 };
+    scope.pushed = CUDA_CALL(scope, CtxPushCurrent(device->context)) == CUDA_OK;
+    if (scope.pushed)
+        function(argument);
+    return CUDA_STATUS(scope, device, error, "make its context current");
+}
+
 static ferry_status queue_adopt(void *self, ferry_queue queue, ferry_error *error)
 {
     const cuda_device *device = self;
@@ -133,6 +168,10 @@ void ferry_cuda_queue_ops(ferry_device_ops *ops)
     ops->fence_record = fence_record;
     ops->fence_wait = fence_wait;
     ops->fence_destroy = fence_destroy;
+    ops->stamp_record = stamp_record;
+    ops->stamp_seconds = stamp_seconds;
+    ops->stamp_destroy = fence_destroy;
+    ops->call = call;
     ops->queue_adopt = queue_adopt;
     ops->queue_disown = queue_disown;
 }

@@ -45,6 +45,7 @@ cl_int ferry_opencl_drain(opencl_device *device, cl_command_queue queue);
 /* Each fills its share of the table. */
 void ferry_opencl_memory_ops(ferry_device_ops *ops);
 void ferry_opencl_queue_ops(ferry_device_ops *ops);
+void ferry_opencl_stamp_ops(ferry_device_ops *ops);
 void ferry_opencl_program_ops(ferry_device_ops *ops);
 
 /* Called once: makes `serial` a copy of `ops` behind one lock. */

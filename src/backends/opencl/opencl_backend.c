@@ -54,6 +54,7 @@ static void complete_ops(void)
 {
     ferry_opencl_memory_ops(&ops);
     ferry_opencl_queue_ops(&ops);
+    ferry_opencl_stamp_ops(&ops);
     ferry_opencl_program_ops(&ops);
     ferry_opencl_serial_ops(&ops, &serial_ops);
 }

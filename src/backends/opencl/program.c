@@ -1,7 +1,9 @@
 /* Building and launching kernels. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "backends/common/diagnostics.h"
 #include "backends/opencl/device.h"
 #include "base/text.h"
 #include "kernel/cache.h"
@@ -91,21 +93,27 @@ static void store_cached(cl_program handle, ferry_cache cache, const char *key)
     free(binaries[place]);
 }
 
-static ferry_status fail_with_log(const opencl_device *device, cl_program handle,
-                                  ferry_error *error)
+/* To be released with free; NULL without memory. */
+static char *build_log(const opencl_device *device, cl_program handle)
 {
     size_t bytes = 0;
     (void)ferry_cl.GetProgramBuildInfo(handle, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes);
     char *log = calloc(bytes + 1, 1);
-    if (!log)
-        return ferry_fail_memory(error);
-    (void)ferry_cl.GetProgramBuildInfo(handle, device->id, CL_PROGRAM_BUILD_LOG, bytes, log, NULL);
-    for (size_t end = strlen(log); end && log[end - 1] == '\n'; end--)
-        log[end - 1] = '\0';
-    ferry_error_set(error, FERRY_E_COMPILE, "%s: %s cannot compile the kernel:\n%s",
-                    device->facts.id, device->facts.driver, *log ? log : "it left no log");
+    if (log)
+        (void)ferry_cl.GetProgramBuildInfo(handle, device->id, CL_PROGRAM_BUILD_LOG, bytes, log,
+                                           NULL);
+    return log;
+}
+
+static ferry_status fail_with_log(const opencl_device *device, cl_program handle, const char *unit,
+                                  ferry_error *error)
+{
+    const ferry_facts *facts = &device->facts;
+    char who[sizeof facts->id + sizeof facts->driver + 2], *log = build_log(device, handle);
+    (void)snprintf(who, sizeof who, "%s: %s", facts->id, facts->driver);
+    const ferry_status status = ferry_fail_compile(error, who, log, unit);
     free(log);
-    return FERRY_E_COMPILE;
+    return status;
 }
 
 static ferry_status compile(const opencl_device *device, const char *unit, cl_program *compiled,
@@ -122,7 +130,7 @@ static ferry_status compile(const opencl_device *device, const char *unit, cl_pr
     }
     const ferry_status status =
         result == CL_BUILD_PROGRAM_FAILURE
-            ? fail_with_log(device, handle, error)
+            ? fail_with_log(device, handle, unit, error)
             : ferry_opencl_fail(error, result, device->facts.id, "build a program");
     (void)ferry_cl.ReleaseProgram(handle);
     return status;
@@ -143,7 +151,7 @@ static size_t write_key(const opencl_device *device, const char *source, ferry_t
         ferry_text_add(key, "#define FERRY_FLUSHES_F32 1\n");
     if (facts->kind == FERRY_KIND_CPU)
         ferry_text_add(key, "#define FERRY_ON_CPU 1\n");
-    ferry_text_printf(key, "%s\n#line 1\n%s", ferry_opencl_prelude, source);
+    ferry_text_printf(key, "%s" FERRY_GENERATED_LINE "%s", ferry_opencl_prelude, source);
     return start;
 }
 
@@ -179,6 +187,26 @@ static ferry_status build(void *self, const char *source, void **built, ferry_er
     pthread_mutex_init(&p->lock, NULL);
     *built = p;
     return FERRY_OK;
+}
+
+/* Intel's CPU driver writes "Kernel <name> was successfully vectorized (8)" or "was not vectorized"
+ * for each kernel. Most drivers write nothing, and a cached binary comes with no such log. */
+static void program_verdict(void *self, void *built, ferry_verdict *verdict)
+{
+    const opencl_device *device = self;
+    const char *driver = device->facts.driver;
+    verdict->vectorised = -1;
+    (void)snprintf(verdict->text, sizeof verdict->text, "%s: the build log does not say", driver);
+    char *log = build_log(device, ((program *)built)->handle);
+    for (ferry_lines lines = { .rest = log }; verdict->vectorised && ferry_lines_next(&lines);) {
+        const size_t length = (size_t)lines.length;
+        if (!memmem(lines.text, length, "vectorized", strlen("vectorized")))
+            continue;
+        verdict->vectorised = !memmem(lines.text, length, "not ", strlen("not "));
+        (void)snprintf(verdict->text, sizeof verdict->text, "%s: %.*s", driver, lines.length,
+                       lines.text);
+    }
+    free(log);
 }
 
 static void program_destroy(void *self, void *built)
@@ -263,6 +291,7 @@ void ferry_opencl_program_ops(ferry_device_ops *ops)
 {
     ops->check_compiler = check_compiler;
     ops->build = build;
+    ops->program_verdict = program_verdict;
     ops->program_destroy = program_destroy;
     ops->launch = launch;
 }

@@ -93,14 +93,15 @@ void ferry_opencl_watch(opencl_device *device, cl_command_queue queue, cl_event 
     pthread_mutex_unlock(&ledger->lock);
 }
 
-static ferry_status queue_create(void *self, ferry_queue *queue, ferry_error *error)
+static ferry_status queue_create(void *self, bool timed, ferry_queue *queue, ferry_error *error)
 {
     opencl_device *device = self;
     opencl_ledger *ledger = calloc(1, sizeof *ledger);
     if (!ledger)
         return ferry_fail_memory(error);
     cl_int result;
-    ledger->queue = ferry_cl.CreateCommandQueue(device->context, device->id, 0, &result);
+    ledger->queue = ferry_cl.CreateCommandQueue(device->context, device->id,
+                                                timed ? CL_QUEUE_PROFILING_ENABLE : 0, &result);
     if (result != CL_SUCCESS) {
         free(ledger);
         return ferry_opencl_fail(error, result, device->facts.id, "create a queue");
@@ -276,6 +277,13 @@ static void fence_destroy(void *self, ferry_fence handle)
     free(f);
 }
 
+static ferry_status call(void *self, void (*function)(void *), void *argument, ferry_error *error)
+{
+    (void)self, (void)error; /* OpenCL has no current context */
+    function(argument);
+    return FERRY_OK;
+}
+
 static ferry_status queue_adopt(void *self, ferry_queue queue, ferry_error *error)
 {
     const opencl_device *device = self;
@@ -312,6 +320,7 @@ void ferry_opencl_queue_ops(ferry_device_ops *ops)
     ops->fence_record = fence_record;
     ops->fence_wait = fence_wait;
     ops->fence_destroy = fence_destroy;
+    ops->call = call;
     ops->queue_adopt = queue_adopt;
     ops->queue_disown = queue_disown;
 }

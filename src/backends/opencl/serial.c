@@ -17,7 +17,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
       (s, h, n, w, m, e))                                                                          \
     X(unwrap, (void *s, ferry_queue q, ferry_mem m, size_t n, bool w, ferry_error *e),             \
       (s, q, m, n, w, e))                                                                          \
-    X(queue_create, (void *s, ferry_queue *q, ferry_error *e), (s, q, e))                          \
+    X(queue_create, (void *s, bool t, ferry_queue *q, ferry_error *e), (s, t, q, e))               \
     X(finish, (void *s, ferry_queue q, ferry_error *e), (s, q, e))                                 \
     X(upload, (void *s, ferry_queue q, ferry_span d, const void *h, size_t n, ferry_error *e),     \
       (s, q, d, h, n, e))                                                                          \
@@ -29,16 +29,20 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
       (s, q, d, h, n, up, e))                                                                      \
     X(fence_record, (void *s, ferry_queue q, ferry_fence *f, ferry_error *e), (s, q, f, e))        \
     X(fence_wait, (void *s, ferry_fence f, ferry_error *e), (s, f, e))                             \
+    X(stamp_record, (void *s, ferry_queue q, void **t, ferry_error *e), (s, q, t, e))              \
+    X(call, (void *s, void (*f)(void *), void *a, ferry_error *e), (s, f, a, e))                   \
     X(build, (void *s, const char *source, void **p, ferry_error *e), (s, source, p, e))           \
     X(launch, (void *s, ferry_queue q, const ferry_launch *l, ferry_error *e), (s, q, l, e))       \
     X(queue_adopt, (void *s, ferry_queue q, ferry_error *e), (s, q, e))                            \
     X(mem_adopt, (void *s, ferry_mem m, uint64_t n, ferry_error *e), (s, m, n, e))
 
-#define RELEASING_OPS(X)                                                                           \
+#define INFALLIBLE_OPS(X)                                                                          \
     X(release, (void *s, ferry_mem m), (s, m))                                                     \
     X(unpin, (void *s, ferry_pin p), (s, p))                                                       \
     X(queue_destroy, (void *s, ferry_queue q), (s, q))                                             \
     X(fence_destroy, (void *s, ferry_fence f), (s, f))                                             \
+    X(stamp_destroy, (void *s, void *t), (s, t))                                                   \
+    X(program_verdict, (void *s, void *p, ferry_verdict *v), (s, p, v))                            \
     X(program_destroy, (void *s, void *p), (s, p))                                                 \
     X(queue_disown, (void *s, ferry_queue q), (s, q))                                              \
     X(mem_disown, (void *s, ferry_mem m), (s, m))
@@ -54,17 +58,25 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
         return status;                                     \
     }
 
-#define DEFINE_RELEASING(name, parameters, arguments) \
-    static void serial_##name parameters              \
-    {                                                 \
-        pthread_mutex_lock(&lock);                    \
-        inner->name arguments;                        \
-        pthread_mutex_unlock(&lock);                  \
+#define DEFINE_INFALLIBLE(name, parameters, arguments) \
+    static void serial_##name parameters               \
+    {                                                  \
+        pthread_mutex_lock(&lock);                     \
+        inner->name arguments;                         \
+        pthread_mutex_unlock(&lock);                   \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 FALLIBLE_OPS(DEFINE_FALLIBLE)
-RELEASING_OPS(DEFINE_RELEASING)
+INFALLIBLE_OPS(DEFINE_INFALLIBLE)
+
+static bool serial_stamp_seconds(void *self, void *from, void *to, double *seconds)
+{
+    pthread_mutex_lock(&lock);
+    const bool known = inner->stamp_seconds(self, from, to, seconds);
+    pthread_mutex_unlock(&lock);
+    return known;
+}
 
 /* In a forked child, the lock may belong to a thread that is gone. */
 static void serial_close(void *self, bool forked)
@@ -81,7 +93,8 @@ void ferry_opencl_serial_ops(const ferry_device_ops *ops, ferry_device_ops *seri
     inner = ops;
     *serial = *ops;
     serial->close = serial_close;
+    serial->stamp_seconds = serial_stamp_seconds;
 #define INSTALL(name, ...) serial->name = serial_##name;
     FALLIBLE_OPS(INSTALL)
-    RELEASING_OPS(INSTALL)
+    INFALLIBLE_OPS(INSTALL)
 }

@@ -21,6 +21,7 @@ struct CUevent_st {
     fake_object object;
     cuda_stream stream; /* NULL until it is recorded, and once that stream is gone */
     uint64_t serial;
+    bool timing;
 };
 
 static uint64_t last_serial;
@@ -167,9 +168,8 @@ cuda_result cuStreamSynchronize(cuda_stream stream)
 cuda_result cuEventCreate(cuda_event *event, unsigned flags)
 {
     FAKE_ENTER(FAKE_IN_CONTEXT);
-    if (!(flags & CUDA_EVENT_NO_TIMING))
-        return fake_reject(FAKE_E_VALUE, "timing slows the stream");
     *event = fake_create(FAKE_EVENT, sizeof **event, NULL);
+    (*event)->timing = !(flags & CUDA_EVENT_NO_TIMING);
     return CUDA_OK;
 }
 
@@ -198,7 +198,27 @@ cuda_result cuEventSynchronize(cuda_event event)
     FAKE_ENTER_REGARDLESS(FAKE_IN_CONTEXT);
     if (!fake_find(FAKE_EVENT, event))
         return FAKE_E_HANDLE;
+    if (event->timing)
+        fake_reject(FAKE_E_VALUE, "an event that is waited for should not pay for timing");
     if (event->stream)
         advance(event->stream, event->serial, fault == CUDA_OK);
     return fault;
+}
+
+static bool has_time(cuda_event event)
+{
+    return event->timing && event->stream &&
+           !(event->stream->first && event->stream->first->serial <= event->serial);
+}
+
+/* The device's clock ticks once for every command queued. */
+cuda_result cuEventElapsedTime(float *milliseconds, cuda_event from, cuda_event to)
+{
+    FAKE_ENTER(FAKE_IN_CONTEXT);
+    if (!fake_find(FAKE_EVENT, from) || !fake_find(FAKE_EVENT, to))
+        return FAKE_E_HANDLE;
+    if (!has_time(from) || !has_time(to))
+        return fake_reject(FAKE_E_HANDLE, "an event takes no time, or has not been reached");
+    *milliseconds = 1e-5F * (float)(int64_t)(to->serial - from->serial);
+    return CUDA_OK;
 }
