@@ -22,6 +22,11 @@ bool ferry_lines_next(ferry_lines *lines)
     return true;
 }
 
+bool ferry_line_has(const ferry_lines *lines, const char *words)
+{
+    return memmem(lines->text, (size_t)lines->length, words, strlen(words)) != NULL;
+}
+
 /* Moves past `word` if it comes next. */
 static bool take(const char **at, const char *word)
 {
@@ -197,7 +202,8 @@ static void add_errors(ferry_text *text, const char *log, const char *unit)
         if (!remark.position.column)
             remark.position.column = caret_column(lines);
         const ferry_lines line = locate(unit, &remark.position);
-        if (!note || (line.text && remark.position.name[0] != '<'))
+        if (!note || (line.text && remark.position.name[0] != '<' &&
+                      !ferry_line_has(&lines, "is reported only once")))
             add_remark(text, &remark, line);
     }
     if (errors > MAX_ERRORS)
@@ -209,7 +215,8 @@ static void add_other_lines(ferry_text *text, const char *log)
 {
     ferry_remark remark;
     for (ferry_lines lines = { .rest = log }; ferry_lines_next(&lines);)
-        if (lines.length && !ferry_remark_read(&lines, &remark))
+        if (lines.length && !ferry_remark_read(&lines, &remark) &&
+            !ferry_line_has(&lines, ": note: "))
             ferry_text_printf(text, "\n%.*s", lines.length, lines.text);
 }
 

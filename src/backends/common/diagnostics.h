@@ -21,6 +21,7 @@ typedef struct ferry_lines {
 } ferry_lines;
 
 bool ferry_lines_next(ferry_lines *lines);
+bool ferry_line_has(const ferry_lines *lines, const char *words);
 
 /* The same over a translation unit, following its #line directives. */
 typedef struct ferry_unit_lines {

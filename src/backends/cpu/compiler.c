@@ -14,6 +14,7 @@ extern const char ferry_cpu_prelude[];
 
 #define REMEDY \
     "install the package gcc (with libc6-dev or glibc-devel), or set FERRY_CC to gcc or clang"
+#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define UNIT_FILE "unit.c"
 #define LIBRARY_FILE "kernel.so"
 #define REMARKS_FILE "remarks"
@@ -180,7 +181,7 @@ static ferry_status identify(const cpu_compiler *compiler, const ferry_workspace
 }
 
 typedef struct command {
-    const char *arguments[MAX_ARGUMENTS + 1];
+    const char *arguments[MAX_ARGUMENTS + 1]; /* ends with NULL */
     size_t count;
 } command;
 
@@ -208,10 +209,12 @@ static ferry_status translate(const cpu_compiler *compiler, const ferry_workspac
             add_arguments(&c, flag_sets[i].flags);
     add_arguments(&c, target_flags(compiler));
     if (r->family == GCC)
-        c.arguments[c.count++] = remarks;
+        add_arguments(&c, WORDS(remarks));
     else if (vector_maths && r->major >= 12)
-        c.arguments[c.count++] = "-fveclib=libmvec";
-    add_arguments(&c, (const char *[]){ unit.text, "-o", library.text, "-lm", vector_maths, NULL });
+        add_arguments(&c, WORDS("-fveclib=libmvec"));
+    /* The running libmvec comes first, since the compiler's own may be older. */
+    add_arguments(&c, WORDS(unit.text, "-o", library.text, vector_maths));
+    add_arguments(&c, WORDS("-lm"));
     return ferry_workspace_run(workspace, c.arguments, log, failed, error);
 }
 

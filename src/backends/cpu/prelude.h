@@ -47,11 +47,11 @@ typedef uint64_t u64;
 #define FERRY_PLAIN_MATHS(T, f)                                                    \
     FERRY_FN T ferry_plain_fmin##f(T a, T b)                                       \
     {                                                                              \
-        return (b < a) | (a != a) ? b : a;                                         \
+        return ((b < a) | (a != a)) ? b : a;                                       \
     }                                                                              \
     FERRY_FN T ferry_plain_fmax##f(T a, T b)                                       \
     {                                                                              \
-        return (b > a) | (a != a) ? b : a;                                         \
+        return ((b > a) | (a != a)) ? b : a;                                       \
     }                                                                              \
     FERRY_FN T ferry_plain_round##f(T a)                                           \
     {                                                                              \

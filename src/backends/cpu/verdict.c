@@ -1,22 +1,44 @@
 #include "backends/cpu/verdict.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "backends/common/diagnostics.h"
 
 #define MARK "FERRY_HOT_LOOP"
+#define CLANG_NOTE "could not determine the original source location for "
 
 static bool starts_with(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
 }
 
+/* After #line, clang puts a remark on the function, and its true position in the last of the notes
+ * that follow. */
+static void correct_position(ferry_lines lines, ferry_position *position)
+{
+    ferry_remark note;
+    while (ferry_lines_next(&lines) && ferry_remark_read(&lines, &note) &&
+           starts_with(note.text, CLANG_NOTE)) {
+        const char *name = note.text + strlen(CLANG_NOTE), *end = note.text + note.length;
+        for (int numbers = 0; numbers < 2 && end; numbers++)
+            end = memrchr(name, ':', (size_t)(end - name));
+        if (!end)
+            return;
+        (void)snprintf(position->name, sizeof position->name, "%.*s", (int)(end - name), name);
+        position->line = (unsigned)strtoul(end + 1, NULL, 10);
+    }
+}
+
 static bool next_remark(ferry_lines *lines, ferry_remark *remark)
 {
-    while (ferry_lines_next(lines))
-        if (ferry_remark_read(lines, remark))
+    while (ferry_lines_next(lines)) {
+        if (ferry_remark_read(lines, remark) && strcmp(remark->kind, "note") != 0) {
+            correct_position(*lines, &remark->position);
             return true;
+        }
+    }
     return false;
 }
 

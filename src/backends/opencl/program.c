@@ -199,10 +199,9 @@ static void program_verdict(void *self, void *built, ferry_verdict *verdict)
     (void)snprintf(verdict->text, sizeof verdict->text, "%s: the build log does not say", driver);
     char *log = build_log(device, ((program *)built)->handle);
     for (ferry_lines lines = { .rest = log }; verdict->vectorised && ferry_lines_next(&lines);) {
-        const size_t length = (size_t)lines.length;
-        if (!memmem(lines.text, length, "vectorized", strlen("vectorized")))
+        if (!ferry_line_has(&lines, "vectorized"))
             continue;
-        verdict->vectorised = !memmem(lines.text, length, "not ", strlen("not "));
+        verdict->vectorised = !ferry_line_has(&lines, "not vectorized");
         (void)snprintf(verdict->text, sizeof verdict->text, "%s: %.*s", driver, lines.length,
                        lines.text);
     }
