@@ -7,9 +7,17 @@
 const cli_command *const cli_commands[] = {
     &cli_devices_command,
     &cli_reduce_command,
+    &cli_map_command,
+    &cli_scan_command,
+    &cli_run_command,
     &cli_help_command,
     NULL,
 };
+
+cli_operands cli_operands_rest(cli_operands operands)
+{
+    return (cli_operands){ operands.words + 1, operands.count - 1 };
+}
 
 ferry_status cli_command_find(const char *name, const cli_command **command, ferry_error *error)
 {

@@ -33,6 +33,9 @@ typedef struct cli_operands {
     size_t count;
 } cli_operands;
 
+/* All but the first, which must exist. */
+cli_operands cli_operands_rest(cli_operands operands);
+
 typedef struct cli_command {
     const char *name;
     const char *summary;
@@ -40,13 +43,17 @@ typedef struct cli_command {
     const char *description;
     const char *examples;
     const cli_option_group *groups;
-    size_t settings_size; /* settings start as zeros, which stand for the defaults */
+    size_t settings_size;    /* settings start as zeros, which stand for the defaults */
+    bool leading_expression; /* the first operand may start with a minus sign */
     /* CLI_EXIT_ERROR means that `error` is set and that nothing was printed. */
     cli_exit (*run)(const void *settings, cli_operands operands, ferry_error *error);
 } cli_command;
 
 extern const cli_command cli_devices_command;
 extern const cli_command cli_reduce_command;
+extern const cli_command cli_map_command;
+extern const cli_command cli_scan_command;
+extern const cli_command cli_run_command;
 extern const cli_command cli_help_command;
 
 /* Every command, then NULL. */

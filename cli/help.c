@@ -51,6 +51,7 @@ static void print_overview(void)
          "  ferry devices\n"
          "  ferry reduce sum,min,max,mean,std big.npy\n"
          "  ferry reduce mean big.npy --device gpu --device-memory 1G --explain\n"
+         "  ferry map 'sin(a) * exp(b) + k' x.npy y.npy --param k=2 -o z.npy\n"
          "  ferry help reduce\n"
          "\n"
          "Results go to standard output and messages to standard error.\n"

@@ -1,9 +1,9 @@
 #include "inputs.h"
 
+#include "paths.h"
 #include "units.h"
 #include "values.h"
 
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -52,21 +52,16 @@ const cli_option cli_input_options[] = {
     { 0 },
 };
 
-static bool is_standard_input(const char *path)
-{
-    return !strcmp(path, "-");
-}
-
 static const char *display_name(const char *path)
 {
-    return is_standard_input(path) ? "standard input" : path;
+    return cli_path_is_standard(path) ? "standard input" : path;
 }
 
 /* Reading a stream's header uses it up. A missing file is no stream: opening it words the error. */
 static bool is_stream(const char *path)
 {
     struct stat file;
-    return is_standard_input(path) || (!stat(path, &file) && !S_ISREG(file.st_mode));
+    return cli_path_is_standard(path) || (!stat(path, &file) && !S_ISREG(file.st_mode));
 }
 
 static ferry_status open_path(const cli_inputs *inputs, const char *path, ferry_array **array,
@@ -76,11 +71,12 @@ static ferry_status open_path(const cli_inputs *inputs, const char *path, ferry_
     raw.struct_size = sizeof raw;
     if (!raw.rank)
         raw.shape[raw.rank++] = FERRY_UNKNOWN;
-    const ferry_open_options described = { sizeof described, &raw, inputs->settings->offset };
+    const ferry_open_options described = { sizeof described, &raw, inputs->settings->offset,
+                                           inputs->open_flags };
     /* Without a type the library refuses raw data, whatever else is given, and asks for one. */
     const ferry_open_options *options = raw.dtype ? &described : NULL;
 
-    if (!is_standard_input(path))
+    if (!cli_path_is_standard(path))
         return ferry_array_open(inputs->context, path, options, array, error);
     if (isatty(STDIN_FILENO))
         return CLI_REFUSE(error, "standard input is a terminal; pipe data in or name a file");
@@ -143,13 +139,13 @@ static ferry_status examine(cli_inputs *inputs, const char *path, const ferry_ar
 
 ferry_status cli_inputs_init(cli_inputs *inputs, ferry_context *context,
                              const cli_input_settings *settings, cli_operands paths,
-                             ferry_error *error)
+                             uint64_t open_flags, ferry_error *error)
 {
-    *inputs = (cli_inputs){ context, settings, paths, .unseen = paths.count };
+    *inputs = (cli_inputs){ context, settings, paths, open_flags, .unseen = paths.count };
     size_t dashes = 0;
     for (size_t i = 0; i < paths.count; i++) {
         const char *path = paths.words[i];
-        if (is_standard_input(path) && dashes++)
+        if (cli_path_is_standard(path) && dashes++)
             return CLI_REFUSE(error, "standard input can be read only once; give '-' once");
         if (is_stream(path)) {
             inputs->bytes = FERRY_UNKNOWN;
@@ -179,4 +175,11 @@ ferry_status cli_inputs_open(cli_inputs *inputs, size_t index, ferry_array **arr
     else
         *array = opened;
     return status;
+}
+
+void cli_input_list_free(cli_input_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        ferry_array_free(list->arrays[i]);
+    list->count = 0;
 }

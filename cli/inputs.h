@@ -15,6 +15,7 @@ typedef struct cli_inputs {
     ferry_context *context;
     const cli_input_settings *settings;
     cli_operands paths;
+    uint64_t open_flags;
     uint64_t bytes; /* of them all, or FERRY_UNKNOWN */
     size_t unseen;
     bool any_raw;
@@ -22,13 +23,22 @@ typedef struct cli_inputs {
 } cli_inputs;
 
 /* Checks every input that can be opened twice, so that a bad one fails the command before any job
- * has run. None stays open: there may be more inputs than descriptors. */
+ * has run. None stays open: there may be more inputs than descriptors. `open_flags` is as in
+ * ferry_open_options. */
 ferry_status cli_inputs_init(cli_inputs *inputs, ferry_context *context,
                              const cli_input_settings *settings, cli_operands paths,
-                             ferry_error *error);
+                             uint64_t open_flags, ferry_error *error);
 
 /* Call once for each input, and free the array. */
 ferry_status cli_inputs_open(cli_inputs *inputs, size_t index, ferry_array **array,
                              ferry_error *error);
+
+/* The inputs of one job, open together. Starts as all zeros. */
+typedef struct cli_input_list {
+    size_t count;
+    ferry_array *arrays[FERRY_MAX_INPUTS];
+} cli_input_list;
+
+void cli_input_list_free(cli_input_list *list);
 
 #endif

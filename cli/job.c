@@ -1,5 +1,6 @@
 #include "job.h"
 
+#include "paths.h"
 #include "process.h"
 #include "values.h"
 
@@ -71,6 +72,11 @@ const cli_option cli_job_options[] = {
     { .name = "explain",
       .help = "Say on standard error what ran where, and how fast",
       .offset = offsetof(cli_job_settings, explain) },
+    { .name = "trace",
+      .value = "FILE",
+      .help = "Write a timeline that Perfetto opens, even if the job fails",
+      .parse = cli_parse_text,
+      .offset = offsetof(cli_job_settings, trace) },
     { .name = "quiet",
       .letter = 'q',
       .help = "Show no progress bar",
@@ -87,7 +93,44 @@ static int on_progress(void *user, uint64_t done, uint64_t total)
     return 0;
 }
 
+static ferry_status check_spares(const char *trace, const char *const *paths, size_t count,
+                                 ferry_error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (cli_paths_match(trace, paths[i]))
+            return CLI_REFUSE(error, "--trace would overwrite %s; give it its own path", paths[i]);
+    return FERRY_OK;
+}
+
+/* The trace is written last, and a long job should not be lost to a mistyped path. */
+static ferry_status start_trace(cli_job *job, cli_operands inputs,
+                                const cli_output_settings *outputs, ferry_error *error)
+{
+    const char *path = job->settings->trace;
+    if (cli_path_is_standard(path))
+        return CLI_REFUSE(error, "--trace needs a file, as in '--trace timeline.json'");
+    const int code = cli_path_check_writable(path);
+    if (code)
+        return CLI_FAIL(error, FERRY_E_IO, "cannot create the trace %s: %s", path, strerror(code));
+    ferry_status status = check_spares(path, inputs.words, inputs.count, error);
+    if (!status)
+        status = check_spares(path, outputs->paths, outputs->count, error);
+    if (!status)
+        status = ferry_trace_create(&job->options.trace, error);
+    job->trace_due = !status;
+    return status;
+}
+
+static ferry_status write_trace(cli_job *job, ferry_error *error)
+{
+    if (!job->trace_due)
+        return FERRY_OK;
+    job->trace_due = false;
+    return ferry_trace_write(job->options.trace, job->settings->trace, error);
+}
+
 ferry_status cli_job_open(cli_job *job, const cli_job_settings *settings, cli_operands inputs,
+                          const cli_output_settings *outputs, uint64_t open_flags,
                           ferry_error *error)
 {
     *job = (cli_job){ .settings = settings, .options = settings->options };
@@ -95,33 +138,56 @@ ferry_status cli_job_open(cli_job *job, const cli_job_settings *settings, cli_op
     job->options.progress = on_progress;
     job->options.progress_user = &job->progress;
 
-    ferry_status status =
-        ferry_context_create(FERRY_CONTEXT_OPTIONS(.isa = settings->isa), &job->context, error);
+    ferry_status status = settings->trace ? start_trace(job, inputs, outputs, error) : FERRY_OK;
+    if (!status)
+        status =
+            ferry_context_create(FERRY_CONTEXT_OPTIONS(.isa = settings->isa), &job->context, error);
     if (!status)
         status = ferry_report_create(&job->options.report, error);
     if (!status)
-        status = cli_inputs_init(&job->inputs, job->context, &settings->inputs, inputs, error);
+        status = cli_inputs_init(&job->inputs, job->context, &settings->inputs, inputs, open_flags,
+                                 error);
     cli_progress_start(&job->progress, !settings->quiet, job->inputs.bytes);
     return status;
 }
 
-void cli_job_close(cli_job *job)
+cli_exit cli_job_close(cli_job *job, ferry_status status, ferry_error *error)
 {
     cli_progress_erase(&job->progress);
+    ferry_error further;
+    if (status && write_trace(job, &further))
+        cli_error_append(error, " (and there is no trace: %s)", further.message);
+    ferry_trace_free(job->options.trace);
     cli_report_free(&job->report);
     ferry_report_free(job->options.report);
     cli_abandon_context(job->context);
+    return status ? CLI_EXIT_ERROR : CLI_EXIT_OK;
 }
 
-ferry_status cli_job_open_input(cli_job *job, size_t index, ferry_array **array, ferry_error *error)
+ferry_status cli_job_open_inputs(cli_job *job, size_t first, size_t count, cli_input_list *list,
+                                 ferry_error *error)
 {
-    /* Waiting for a pipe's header calls nothing back, so a deferred signal would go unheard. */
+    if (count > FERRY_MAX_INPUTS)
+        return CLI_REFUSE(error, "a job takes at most %d files, not %zu", FERRY_MAX_INPUTS, count);
+    /* Waiting for a pipe calls nothing back, so a deferred signal would go unheard. */
     cli_restore_signals();
     ferry_status status = cli_check_signals(error);
-    if (!status)
-        status = cli_inputs_open(&job->inputs, index, array, error);
+    while (list->count < count && !status) {
+        status =
+            cli_inputs_open(&job->inputs, first + list->count, &list->arrays[list->count], error);
+        list->count += !status;
+    }
     cli_defer_signals();
+    /* A job reads a broadcast input more than once, so only the job knows its total. */
+    if (count > 1)
+        job->progress.total = FERRY_UNKNOWN;
     return status;
+}
+
+ferry_status cli_job_publish(cli_job *job, cli_output *outputs, size_t count, ferry_error *error)
+{
+    const ferry_status status = write_trace(job, error);
+    return status ? status : cli_outputs_publish(outputs, count, error);
 }
 
 uint64_t cli_job_bytes_done(const cli_job *job)
@@ -144,7 +210,7 @@ ferry_status cli_job_print(cli_job *job, cli_result_printer *print, const void *
     cli_progress_erase(&job->progress);
     cli_restore_signals(); /* printing may block, and leaves nothing to undo */
     ferry_status status = cli_check_signals(error);
-    if (status)
+    if (status || (status = write_trace(job, error)))
         return status;
 
     if (job->settings->json) {

@@ -1,8 +1,9 @@
-/* What every command that runs jobs shares: its options, the context, the inputs, the progress bar
- * and the report. A command goes:
+/* What every command that runs jobs shares: its options, the context, the inputs, the progress bar,
+ * the trace and the report. A command goes:
  *
  *     cli_job_open
- *     for each job: cli_job_open_input, create outputs, call the library, cli_job_end, publish
+ *     for each job: cli_job_open_inputs, create outputs, call the library, cli_job_end,
+ *                   cli_job_publish
  *     cli_job_print
  *     cli_job_close
  */
@@ -10,13 +11,14 @@
 #define CLI_JOB_H
 
 #include "inputs.h"
+#include "outputs.h"
 #include "progress.h"
 #include "report.h"
 
 typedef struct cli_job_settings {
     cli_input_settings inputs;
     ferry_options options;
-    const char *isa;
+    const char *isa, *trace;
     bool json, explain, quiet;
 } cli_job_settings;
 
@@ -36,20 +38,29 @@ typedef struct cli_job {
     cli_inputs inputs;
     cli_progress progress;
     cli_report report;
+    bool trace_due; /* asked for, and not yet written */
 } cli_job;
 
-/* `job` must not move. Call cli_job_close after a failure too. */
+/* `job` must not move. `open_flags` is as in ferry_open_options. Call cli_job_close after a failure
+ * too. */
 ferry_status cli_job_open(cli_job *job, const cli_job_settings *settings, cli_operands inputs,
+                          const cli_output_settings *outputs, uint64_t open_flags,
                           ferry_error *error);
-void cli_job_close(cli_job *job);
 
-/* Opens an input, which the caller frees. Do this before creating any output: afterwards a signal
- * cancels the job, and ends the process only once the command has cleaned up. */
-ferry_status cli_job_open_input(cli_job *job, size_t index, ferry_array **array,
-                                ferry_error *error);
+/* Takes the command's status. After a failure it still writes the trace. */
+cli_exit cli_job_close(cli_job *job, ferry_status status, ferry_error *error);
+
+/* Opens `count` inputs from number `first` into an empty list, which the caller frees after a
+ * failure too. Do this before creating any output: afterwards a signal cancels the job, and ends
+ * the process only once the command has cleaned up. */
+ferry_status cli_job_open_inputs(cli_job *job, size_t first, size_t count, cli_input_list *list,
+                                 ferry_error *error);
 
 /* Takes the status of the library's call, adds its report, and returns the job's status. */
 ferry_status cli_job_end(cli_job *job, ferry_status status, ferry_error *error);
+
+/* Puts the outputs of the last job in place, once nothing else is left to fail. */
+ferry_status cli_job_publish(cli_job *job, cli_output *outputs, size_t count, ferry_error *error);
 
 /* The input bytes that the latest call got through, whether or not it succeeded. */
 uint64_t cli_job_bytes_done(const cli_job *job);

@@ -60,14 +60,30 @@ static token split_option(const char *word)
     return (token){ word, length, word[length] ? word + length + 1 : NULL };
 }
 
+/* Where an expression is due, `-h*2` and `-offset+a` are not options with a value attached: only
+ * a long option or a bare letter of the command's own is one. */
+static bool is_expression(const cli_command *command, const char *word)
+{
+    const token t = split_option(word);
+    if (!command->leading_expression || word[1] == '-')
+        return false;
+    return t.value || !(token_is(&t, "help", 'h') || token_is(&t, "version", 'V') ||
+                        find_option(command, &t, NULL));
+}
+
 /* Fills `tokens` and returns how many there are. */
 static size_t split(char *const *words, token *tokens)
 {
     size_t count = 0;
+    size_t operands = 0;
+    const cli_command *command = NULL;
     bool options_ended = false;
     for (; *words; words++) {
-        if (options_ended || is_operand(*words)) {
+        if (options_ended || is_operand(*words) ||
+            (command && operands == 1 && is_expression(command, *words))) {
             tokens[count++] = (token){ .word = *words };
+            if (!operands++) /* an unknown name is refused later */
+                (void)cli_command_find(*words, &command, &(ferry_error){ 0 });
         } else if (!strcmp(*words, "--")) {
             options_ended = true;
         } else {

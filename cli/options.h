@@ -1,6 +1,6 @@
 /* The command line. Options may stand anywhere, even before the command's name, as `--name value`,
  * `--name=value`, `-o value` or `-ovalue`. After `--` every word is an operand, and so are `-` and
- * negative numbers anywhere. */
+ * negative numbers anywhere, and an expression such as `-a*2` where a command expects one. */
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 

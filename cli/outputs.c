@@ -1,5 +1,6 @@
 #include "outputs.h"
 
+#include "paths.h"
 #include "process.h"
 #include "values.h"
 
@@ -29,39 +30,61 @@ static ferry_status parse_format(const char *text, void *field, ferry_error *err
     return status;
 }
 
+static ferry_status parse_path(const char *text, void *field, ferry_error *error)
+{
+    cli_output_settings *settings = field;
+    if (settings->count == FERRY_MAX_OUTPUTS)
+        return CLI_REFUSE(error, "a job has at most %d outputs", FERRY_MAX_OUTPUTS);
+    for (size_t i = 0; i < settings->count; i++)
+        if (cli_paths_match(settings->paths[i], text))
+            return CLI_REFUSE(error, "this output is named twice; give each its own path");
+    return cli_parse_text(text, &settings->paths[settings->count++], error);
+}
+
+#define OUTPUT_HELP                                                                              \
+    "Write to a .npy, .raw or .bin file, which appears whole or not at all; '-' writes .npy to " \
+    "standard output"
+
+#define FORMAT_OPTION                                                                              \
+    {                                                                                              \
+        .name = "format", .value = "npy|raw", .help = "The format of OUT, whatever its extension", \
+        .parse = parse_format, .offset = offsetof(cli_output_settings, format)                     \
+    }
+
 const cli_option cli_output_options[] = {
     { .name = "output",
       .letter = 'o',
       .value = "OUT",
-      .help = "Write to a .npy, .raw or .bin file, which appears whole or not at all; '-' writes "
-              ".npy to standard output",
-      .parse = cli_parse_text,
-      .offset = offsetof(cli_output_settings, path),
+      .help = OUTPUT_HELP,
+      .parse = parse_path,
       .once = true },
-    { .name = "format",
-      .value = "npy|raw",
-      .help = "The format of OUT, whatever its extension",
-      .parse = parse_format,
-      .offset = offsetof(cli_output_settings, format) },
+    FORMAT_OPTION,
     { 0 },
 };
 
-static bool is_standard_output(const char *path)
-{
-    return !strcmp(path, "-");
-}
+const cli_option cli_several_output_options[] = {
+    { .name = "output",
+      .letter = 'o',
+      .value = "OUT",
+      .help = OUTPUT_HELP ". Give one for each output, in order",
+      .parse = parse_path },
+    FORMAT_OPTION,
+    { 0 },
+};
 
 ferry_status cli_outputs_check(const cli_output_settings *settings, bool json, ferry_error *error)
 {
-    if (!settings->path && settings->format)
+    if (!settings->count && settings->format)
         return CLI_REFUSE(error, "--format describes an output file; name one with -o");
-    if (!settings->path || !is_standard_output(settings->path))
-        return FERRY_OK;
-    if (json)
-        return CLI_REFUSE(error, "'-o -' and --json both need standard output; give -o a file");
-    if (isatty(STDOUT_FILENO))
-        return CLI_REFUSE(error, "'-o -' would write binary data to the terminal; redirect "
-                                 "standard output or give -o a file");
+    for (size_t i = 0; i < settings->count; i++) {
+        if (!cli_path_is_standard(settings->paths[i]))
+            continue;
+        if (json)
+            return CLI_REFUSE(error, "'-o -' and --json both need standard output; give -o a file");
+        if (isatty(STDOUT_FILENO))
+            return CLI_REFUSE(error, "'-o -' would write binary data to the terminal; redirect "
+                                     "standard output or give -o a file");
+    }
     return FERRY_OK;
 }
 
@@ -83,7 +106,7 @@ static char *replace_all(const char *pattern, const char *placeholder, const cha
 
 static ferry_format format_of(const char *path)
 {
-    if (is_standard_output(path))
+    if (cli_path_is_standard(path))
         return FERRY_FORMAT_NPY;
     const char *extension = strrchr(path, '.');
     for (size_t i = 0; extension && i < CLI_COUNT_OF(extensions); i++)
@@ -92,13 +115,14 @@ static ferry_format format_of(const char *path)
     return FERRY_FORMAT_NONE;
 }
 
-ferry_status cli_output_name(cli_output *output, const cli_output_settings *settings,
-                             const char *placeholder, const char *value, ferry_error *error)
+ferry_status cli_output_name(cli_output *output, const char *path, ferry_format format,
+                             ferry_error *error)
 {
-    output->path = replace_all(settings->path, placeholder, value);
+    output->path =
+        output->stat ? replace_all(path, CLI_STAT_PLACEHOLDER, output->stat) : strdup(path);
     if (!output->path)
         return CLI_NO_MEMORY(error);
-    output->format = settings->format ? settings->format : format_of(output->path);
+    output->format = format ? format : format_of(output->path);
     if (!output->format)
         return CLI_REFUSE(error,
                           "cannot tell the format of %s from its name; end it in .npy, .raw or "
@@ -107,16 +131,19 @@ ferry_status cli_output_name(cli_output *output, const cli_output_settings *sett
     return FERRY_OK;
 }
 
+ferry_dtype cli_output_dtype(const cli_output *output, ferry_dtype dtype)
+{
+    return output->format == FERRY_FORMAT_NPY && dtype == FERRY_BFLOAT16 ? FERRY_FLOAT32 : dtype;
+}
+
 ferry_status cli_output_create(cli_output *output, ferry_context *context,
                                const ferry_layout *layout, ferry_error *error)
 {
     output->layout = *layout;
     if (output->format == FERRY_FORMAT_RAW)
-        output->layout.flags = 0; /* no header could record another order */
-    else if (layout->dtype == FERRY_BFLOAT16)
-        output->layout.dtype = FERRY_FLOAT32; /* NumPy has no such type */
+        output->layout.flags &= ~(uint32_t)FERRY_FORTRAN_ORDER;
 
-    if (is_standard_output(output->path))
+    if (cli_path_is_standard(output->path))
         return ferry_array_create_fd(context, STDOUT_FILENO, "standard output", output->format,
                                      &output->layout, &output->array, error);
     return ferry_array_create(context, output->path, output->format, &output->layout,
@@ -143,14 +170,22 @@ ferry_status cli_outputs_publish(cli_output *outputs, size_t count, ferry_error 
     return status;
 }
 
-void cli_output_write_json(const cli_output *output, cli_json *json)
+void cli_outputs_write_json(const cli_output *outputs, size_t count, cli_json *json)
 {
-    cli_json_string(json, "file", output->path);
-    cli_json_string(json, "format", format_names[output->format - FERRY_FORMAT_RAW]);
-    cli_json_string(json, "dtype", ferry_dtype_name(output->layout.dtype));
-    cli_json_array(json, "shape", CLI_JSON_INLINE);
-    for (size_t axis = 0; axis < output->layout.rank; axis++)
-        cli_json_size(json, NULL, output->layout.shape[axis]);
+    cli_json_array(json, "outputs", CLI_JSON_LINES);
+    for (const cli_output *output = outputs; output < outputs + count; output++) {
+        cli_json_object(json, NULL, CLI_JSON_INLINE);
+        if (output->stat)
+            cli_json_string(json, "stat", output->stat);
+        cli_json_string(json, "file", output->path);
+        cli_json_string(json, "format", format_names[output->format - FERRY_FORMAT_RAW]);
+        cli_json_string(json, "dtype", ferry_dtype_name(output->layout.dtype));
+        cli_json_array(json, "shape", CLI_JSON_INLINE);
+        for (size_t axis = 0; axis < output->layout.rank; axis++)
+            cli_json_size(json, NULL, output->layout.shape[axis]);
+        cli_json_close(json);
+        cli_json_close(json);
+    }
     cli_json_close(json);
 }
 

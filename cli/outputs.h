@@ -5,16 +5,22 @@
 #include "command.h"
 #include "json.h"
 
+#define CLI_STAT_PLACEHOLDER "{stat}"
+
 typedef struct cli_output_settings {
-    const char *path;
+    size_t count;
+    const char *paths[FERRY_MAX_OUTPUTS];
     ferry_format format; /* FERRY_FORMAT_NONE: as the extension says */
 } cli_output_settings;
 
+/* The first takes -o once. */
 extern const cli_option cli_output_options[];
+extern const cli_option cli_several_output_options[];
 
 /* Starts as all zeros. */
 typedef struct cli_output {
     char *path;
+    const char *stat; /* the statistic that it holds, if any */
     ferry_format format;
     ferry_layout layout;
     ferry_array *array;
@@ -23,11 +29,15 @@ typedef struct cli_output {
 /* Refuses options that make no sense together; `json` is --json. */
 ferry_status cli_outputs_check(const cli_output_settings *settings, bool json, ferry_error *error);
 
-/* Settles the path, with `value` for each `placeholder` in it, and the format. Touches no file. */
-ferry_status cli_output_name(cli_output *output, const cli_output_settings *settings,
-                             const char *placeholder, const char *value, ferry_error *error);
+/* Settles the path, with `output->stat` for each CLI_STAT_PLACEHOLDER in it, and the format, for
+ * which `format` is --format. Touches no file. */
+ferry_status cli_output_name(cli_output *output, const char *path, ferry_format format,
+                             ferry_error *error);
 
-/* Starts a named output, with `layout` adapted to what the format can hold. */
+/* The nearest type that a named output can hold without loss: .npy has no bfloat16. */
+ferry_dtype cli_output_dtype(const cli_output *output, ferry_dtype dtype);
+
+/* Starts a named output, in C order if its format could not record another. */
 ferry_status cli_output_create(cli_output *output, ferry_context *context,
                                const ferry_layout *layout, ferry_error *error);
 
@@ -38,8 +48,8 @@ ferry_status cli_outputs_begin(const cli_output *outputs, size_t count, ferry_er
 /* Puts the outputs in place, unless a signal has come. */
 ferry_status cli_outputs_publish(cli_output *outputs, size_t count, ferry_error *error);
 
-/* Adds "file", "format", "dtype" and "shape" to the open object. */
-void cli_output_write_json(const cli_output *output, cli_json *json);
+/* Adds the list "outputs" to the open object. */
+void cli_outputs_write_json(const cli_output *outputs, size_t count, cli_json *json);
 
 /* Discards the file unless it was published. */
 void cli_output_free(cli_output *output);

@@ -1,17 +1,17 @@
 /* ferry reduce: statistics of whole arrays or along axes, printed or written to files. */
-#include "outputs.h"
+#include "params.h"
 #include "reduce_print.h"
 #include "values.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define STAT_PLACEHOLDER "{stat}"
-
 typedef struct reduce_settings {
     cli_job_settings job;
     cli_output_settings output;
     reduce_axes axes;
+    const char *expression;
+    cli_params params;
     bool each, skip_nan;
 } reduce_settings;
 
@@ -73,23 +73,62 @@ static ferry_status read_query(const reduce_settings *settings, cli_operands ope
         return status;
     if (operands.count == 1)
         return CLI_REFUSE(error, "reduce needs a file, or '-' for standard input");
-    if (operands.count > 2 && !settings->each)
-        return CLI_REFUSE(error, "several files need --each (and statistics are joined by commas, "
-                                 "without spaces)");
+    if (operands.count > 2 && !settings->each && !settings->expression)
+        return CLI_REFUSE(error, "several files need --of or --each (and statistics are joined by "
+                                 "commas, without spaces)");
+    if (settings->params.count && !settings->expression)
+        return CLI_REFUSE(error, "--param gives a value to an expression; add one with --of");
 
-    const char *output = settings->output.path;
+    const char *output = settings->output.paths[0];
     if (output && settings->each)
         return CLI_REFUSE(error, "--each prints its results; to use -o, reduce one file at a time");
-    if (output && query->stat_count > 1 && !strstr(output, STAT_PLACEHOLDER))
-        return CLI_REFUSE(error, "several statistics need " STAT_PLACEHOLDER " in the name of the "
-                                 "output, as in -o 'out-" STAT_PLACEHOLDER ".npy'");
+    if (output && query->stat_count > 1 && !strstr(output, CLI_STAT_PLACEHOLDER))
+        return CLI_REFUSE(error,
+                          "several statistics need " CLI_STAT_PLACEHOLDER " in the name of the "
+                          "output, as in -o 'out-" CLI_STAT_PLACEHOLDER ".npy'");
     return cli_outputs_check(&settings->output, settings->job.json, error);
 }
 
-static ferry_status reduce_and_print(cli_job *job, const reduce_query *query, bool each,
-                                     ferry_error *error)
+/* A pipe of unknown length can be reduced as it comes only if that length is its first extent, any
+ * axes are the first few, and no expression is involved. */
+static bool needs_full_shape(const reduce_settings *settings)
 {
-    const cli_operands files = job->inputs.paths;
+    const reduce_axes *axes = &settings->axes;
+    const ferry_layout *raw = &settings->job.inputs.raw;
+    const int rank = raw->rank ? (int)raw->rank : 1;
+    bool streams = !raw->rank || raw->shape[0] == FERRY_UNKNOWN;
+    for (size_t i = 0; i < axes->count; i++)
+        streams &= axes->values[i] + (axes->values[i] < 0 ? rank : 0) < (int)axes->count;
+    return settings->expression || !streams;
+}
+
+/* Opens what job number `index` reduces: a file, or the expression over its files. */
+static ferry_status open_subject(cli_job *job, const reduce_settings *settings, size_t index,
+                                 ferry_array **subject, ferry_error *error)
+{
+    cli_input_list inputs = { 0 };
+    const size_t count = settings->each ? 1 : job->inputs.paths.count;
+    ferry_status status = cli_job_open_inputs(job, index, count, &inputs, error);
+    if (!status && !settings->expression) {
+        *subject = inputs.arrays[0];
+        return FERRY_OK;
+    }
+    if (!status)
+        status = ferry_array_expression(settings->expression,
+                                        FERRY_ARGUMENTS(.inputs = inputs.arrays,
+                                                        .input_count = inputs.count,
+                                                        .params = settings->params.values,
+                                                        .param_count = settings->params.count),
+                                        subject, error);
+    cli_input_list_free(&inputs);
+    return status;
+}
+
+static ferry_status reduce_and_print(cli_job *job, const reduce_settings *settings,
+                                     const reduce_query *query, ferry_error *error)
+{
+    const bool each = settings->each;
+    const cli_operands files = { job->inputs.paths.words, each ? job->inputs.paths.count : 1 };
     reduce_table *tables = calloc(files.count, sizeof *tables);
     if (!tables)
         return CLI_NO_MEMORY(error);
@@ -98,7 +137,7 @@ static ferry_status reduce_and_print(cli_job *job, const reduce_query *query, bo
     uint64_t held = 0;
     for (size_t i = 0; i < files.count && !status; i++) {
         ferry_array *input = NULL;
-        if ((status = cli_job_open_input(job, i, &input, error)))
+        if ((status = open_subject(job, settings, i, &input, error)))
             break;
         status = reduce_table_fill(&tables[i], query, job, input, held, error);
         if (status && each && !strstr(error->message, files.words[i]))
@@ -129,9 +168,12 @@ static ferry_status write_files(cli_job *job, reduce_files *files, ferry_array *
 
     ferry_stat_output outputs[REDUCE_STAT_COUNT];
     for (size_t i = 0; i < query->stat_count && !status; i++) {
-        if (!(status = reduce_layout(input, query->stats[i], &axes, &layout, error)))
-            status = cli_output_create(&files->outputs[i], job->context, &layout, error);
-        outputs[i] = (ferry_stat_output){ query->stats[i], files->outputs[i].array };
+        cli_output *file = &files->outputs[i];
+        if ((status = reduce_layout(input, query->stats[i], &axes, &layout, error)))
+            break;
+        layout.dtype = cli_output_dtype(file, layout.dtype);
+        status = cli_output_create(file, job->context, &layout, error);
+        outputs[i] = (ferry_stat_output){ query->stats[i], file->array };
     }
     if (!status)
         status = cli_outputs_begin(files->outputs, query->stat_count, error);
@@ -140,36 +182,30 @@ static ferry_status write_files(cli_job *job, reduce_files *files, ferry_array *
                                    query->stat_count, &job->options, error);
     if ((status = cli_job_end(job, status, error)))
         return status;
-    return cli_outputs_publish(files->outputs, query->stat_count, error);
+    return cli_job_publish(job, files->outputs, query->stat_count, error);
 }
 
 /* Without --json, writing files prints nothing. */
 static void print_files(const void *result, cli_json *json)
 {
     const reduce_files *files = result;
-    if (!json)
-        return;
-    cli_json_array(json, "outputs", CLI_JSON_LINES);
-    for (size_t i = 0; i < files->query->stat_count; i++) {
-        cli_json_object(json, NULL, CLI_JSON_INLINE);
-        cli_json_string(json, "stat", ferry_stat_name(files->query->stats[i]));
-        cli_output_write_json(&files->outputs[i], json);
-        cli_json_close(json);
-    }
-    cli_json_close(json);
+    if (json)
+        cli_outputs_write_json(files->outputs, files->query->stat_count, json);
 }
 
-static ferry_status reduce_to_files(cli_job *job, const reduce_query *query,
-                                    const cli_output_settings *settings, ferry_error *error)
+static ferry_status reduce_to_files(cli_job *job, const reduce_settings *settings,
+                                    const reduce_query *query, ferry_error *error)
 {
     reduce_files files = { .query = query };
     ferry_array *input = NULL;
     ferry_status status = FERRY_OK;
-    for (size_t i = 0; i < query->stat_count && !status; i++)
-        status = cli_output_name(&files.outputs[i], settings, STAT_PLACEHOLDER,
-                                 ferry_stat_name(query->stats[i]), error);
+    for (size_t i = 0; i < query->stat_count && !status; i++) {
+        files.outputs[i].stat = ferry_stat_name(query->stats[i]);
+        status = cli_output_name(&files.outputs[i], settings->output.paths[0],
+                                 settings->output.format, error);
+    }
     if (!status)
-        status = cli_job_open_input(job, 0, &input, error);
+        status = open_subject(job, settings, 0, &input, error);
     if (!status)
         status = write_files(job, &files, input, error);
     if (!status)
@@ -188,14 +224,14 @@ static cli_exit run(const void *parsed, cli_operands operands, ferry_error *erro
     if (read_query(settings, operands, &query, error))
         return CLI_EXIT_ERROR;
 
-    const cli_operands files = { operands.words + 1, operands.count - 1 };
     cli_job job;
-    ferry_status status = cli_job_open(&job, &settings->job, files, error);
+    ferry_status status =
+        cli_job_open(&job, &settings->job, cli_operands_rest(operands), &settings->output,
+                     needs_full_shape(settings) ? FERRY_OPEN_SPOOL : 0, error);
     if (!status)
-        status = settings->output.path ? reduce_to_files(&job, &query, &settings->output, error)
-                                       : reduce_and_print(&job, &query, settings->each, error);
-    cli_job_close(&job);
-    return status ? CLI_EXIT_ERROR : CLI_EXIT_OK;
+        status = settings->output.count ? reduce_to_files(&job, settings, &query, error)
+                                        : reduce_and_print(&job, settings, &query, error);
+    return cli_job_close(&job, status, error);
 }
 
 static const cli_option options[] = {
@@ -205,6 +241,13 @@ static const cli_option options[] = {
       .parse = parse_axes,
       .offset = offsetof(reduce_settings, axes),
       .once = true },
+    { .name = "of",
+      .value = "EXPR",
+      .help = "Reduce an expression of the files a, b, ..., as in 'ferry map', without storing it",
+      .parse = cli_parse_text,
+      .offset = offsetof(reduce_settings, expression),
+      .once = true },
+    CLI_PARAM_OPTION(offsetof(reduce_settings, params)),
     { .name = "skip-nan",
       .help = "Leave NaNs out; otherwise they propagate",
       .offset = offsetof(reduce_settings, skip_nan) },
@@ -238,6 +281,7 @@ const cli_command cli_reduce_command = {
         "  count_nonzero, count  Elements that are not zero; elements that took part\n",
     .examples = "  ferry reduce sum,min,max,mean,std big.npy\n"
                 "  ferry reduce mean,std frames.npy --axis 0 -o 'frames-{stat}.npy'\n"
+                "  ferry reduce sum --of '(a - b) * (a - b)' x.npy y.npy\n"
                 "  ferry reduce max samples.bin --dtype '>i2' --shape -1,8 --axis 0\n"
                 "  ferry reduce mean --each --skip-nan day*.npy --json\n"
                 "  zcat big.npy.gz | ferry reduce sum - --device gpu --device-memory 1G\n",

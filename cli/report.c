@@ -20,6 +20,7 @@ static bool add_device(cli_report *report, const ferry_report_device *device)
             known->bytes += device->bytes;
             known->peak_memory = larger(known->peak_memory, device->peak_memory);
             known->routes |= device->routes;
+            known->inexact |= device->inexact;
             return true;
         }
     }
@@ -27,8 +28,11 @@ static bool add_device(cli_report *report, const ferry_report_device *device)
     if (!devices)
         return false;
     report->devices = devices;
-    devices[report->totals.device_count++] = *device;
-    return true;
+    ferry_report_device *added = &devices[report->totals.device_count++];
+    *added = *device;
+    /* The library's text lasts only until the next job. */
+    added->compiler = device->compiler ? strdup(device->compiler) : NULL;
+    return added->compiler || !device->compiler;
 }
 
 static bool add_warning(cli_report *report, const char *text)
@@ -46,6 +50,11 @@ static bool add_warning(cli_report *report, const char *text)
         return false;
     report->totals.warning_count++;
     return true;
+}
+
+ferry_status cli_report_warn(cli_report *report, const char *text, ferry_error *error)
+{
+    return add_warning(report, text) ? FERRY_OK : CLI_NO_MEMORY(error);
 }
 
 ferry_status cli_report_add(cli_report *report, const ferry_report *job, ferry_error *error)
@@ -69,8 +78,7 @@ ferry_status cli_report_add(cli_report *report, const ferry_report *job, ferry_e
             status = CLI_NO_MEMORY(error);
     }
     for (size_t i = 0; i < info.warning_count && !status; i++)
-        if (!add_warning(report, ferry_report_warning(job, i)))
-            status = CLI_NO_MEMORY(error);
+        status = cli_report_warn(report, ferry_report_warning(job, i), error);
     return status;
 }
 
@@ -79,6 +87,8 @@ void cli_report_free(cli_report *report)
     for (size_t i = 0; i < report->totals.warning_count; i++)
         free(report->warnings[i]);
     free(report->warnings);
+    for (size_t i = 0; i < report->totals.device_count; i++)
+        free((char *)report->devices[i].compiler);
     free(report->devices);
 }
 
@@ -108,6 +118,9 @@ void cli_report_write_json(const cli_report *report, cli_json *json)
         for (uint64_t routes = device->routes; routes;)
             cli_json_string(json, NULL, take_route(&routes));
         cli_json_close(json);
+        cli_json_flag(json, "vectorised", device->vectorised);
+        cli_json_string(json, "compiler", device->compiler);
+        cli_json_flag(json, "inexact", device->inexact);
         cli_json_close(json);
     }
     cli_json_close(json);
@@ -120,6 +133,23 @@ void cli_report_write_json(const cli_report *report, cli_json *json)
         cli_json_string(json, NULL, report->warnings[i]);
     cli_json_close(json);
     cli_json_close(json);
+}
+
+static void explain_compiler(const ferry_report_device *used)
+{
+    fprintf(stderr, "  vectorised %s\n",
+            used->vectorised < 0 ? "unknown"
+            : used->vectorised   ? "yes"
+                                 : "no");
+    const char *label = "compiler";
+    for (const char *rest = used->compiler; rest && *rest; label = "") {
+        char line[sizeof(ferry_error)];
+        const size_t length = strcspn(rest, "\n");
+        snprintf(line, sizeof line, "  %-10s %.*s", label, (int)length, rest);
+        cli_print_plain(stderr, line);
+        fputc('\n', stderr);
+        rest += length + (rest[length] == '\n');
+    }
 }
 
 static void explain_device(const ferry_report_device *used, uint64_t all_bytes,
@@ -145,6 +175,8 @@ static void explain_device(const ferry_report_device *used, uint64_t all_bytes,
     fputc('\n', stderr);
     if (used->peak_memory)
         fprintf(stderr, "  memory     %s at the peak\n", cli_size_text(used->peak_memory).text);
+    if (used->compiler)
+        explain_compiler(used);
 }
 
 void cli_report_explain(const cli_report *report, ferry_context *context, const char *choice)
@@ -154,8 +186,15 @@ void cli_report_explain(const cli_report *report, ferry_context *context, const 
         fputs("choice       auto: the job runs where its data is\n", stderr);
     else
         fprintf(stderr, "choice       --device %s\n", choice);
-    for (size_t i = 0; i < totals->device_count; i++)
+    bool inexact = false;
+    for (size_t i = 0; i < totals->device_count; i++) {
         explain_device(&report->devices[i], totals->bytes, context);
+        inexact |= report->devices[i].inexact > 0;
+    }
+    if (inexact)
+        fputs("accuracy     inexact: devices agree only within a tolerance, since their maths\n"
+              "             functions differ in the last bits\n",
+              stderr);
     fprintf(stderr, "chunks       %" PRIu64 " of up to %s\n", totals->chunks,
             cli_size_text(totals->chunk_bytes).text);
     fprintf(stderr, "threads      %zu\n", totals->threads);

@@ -156,10 +156,27 @@ def test_raw_data_of_the_wrong_size(size, options, source):
     assert refused("reduce", "sum", name, "--dtype", "int32", *options.split(), **how)
 
 
-@pytest.mark.parametrize("options", ["-1,3 --axis 1", "-1,3 --axis 1 -o out.npy", "2,-1"])
-def test_pipe_that_needs_its_full_shape(options):
-    line = ["reduce", "sum", "-", "--dtype", "uint8", "--shape", *options.split()]
-    assert "--shape" in refused(*line, data=bytes(6))
+@pytest.mark.parametrize(
+    ("shape", "axes", "spooled"),
+    [
+        ((-1, 3, 4), None, False),
+        ((-1, 3, 4), (0,), False),
+        ((-1, 3, 4), (1, -3), False),
+        ((-1, 3, 4), (1,), True),
+        ((-1, 3, 4), (0, 2), True),
+        ((2, -1, 4), None, True),
+    ],
+    ids=str,
+)
+def test_pipe_is_spooled_only_if_its_shape_is_needed(shape, axes, spooled):
+    array = np.arange(24, dtype=np.uint8).reshape(shape)
+    line = ["sum", "-", "--dtype", "uint8", "--shape", ",".join(map(str, shape))]
+    line += ["--axis", ",".join(map(str, axes))] if axes else []
+    answer = reduce(*line, data=array.tobytes(), env={"TMPDIR": "." if spooled else "absent"})
+    assert answer == {"sum": array.sum(axis=axes).tolist()}
+    assert os.listdir() == []
+    if spooled:
+        assert "absent" in refused("reduce", *line, data=array.tobytes(), env={"TMPDIR": "absent"})
 
 
 def test_format_is_told_by_content():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from harness import ROOT, STATS, document, reduce, refused, run, save, text
 
-COMMANDS = ["devices", "reduce", "help"]
+COMMANDS = ["devices", "reduce", "map", "scan", "run", "help"]
 
 
 def test_version():
@@ -30,10 +30,10 @@ def test_each_command_has_a_page(name):
 
 
 def test_help_and_manual_cover_every_option_and_statistic():
-    page = text("help", "reduce")
+    pages = "".join(text("help", name) for name in COMMANDS)
     manual = (ROOT / "docs" / "cli.md").read_text()
-    assert [stat for stat in STATS if stat not in page or f"`{stat}`" not in manual] == []
-    assert [name for name in re.findall(r"--[a-z-]+", page) if name not in manual] == []
+    assert [stat for stat in STATS if stat not in pages or f"`{stat}`" not in manual] == []
+    assert [name for name in re.findall(r"--[a-z-]+", pages) if name not in manual] == []
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,55 @@
+#include "paths.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct folder {
+    char path[PATH_MAX];
+} folder;
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static folder folder_of(const char *path)
+{
+    folder parent;
+    snprintf(parent.path, sizeof parent.path, "%.*s.", (int)(base_name(path) - path), path);
+    return parent;
+}
+
+static bool same_inode(const char *a, const char *b)
+{
+    struct stat first, second;
+    return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+bool cli_path_is_standard(const char *path)
+{
+    return !strcmp(path, "-");
+}
+
+bool cli_paths_match(const char *a, const char *b)
+{
+    if (cli_path_is_standard(a) || cli_path_is_standard(b))
+        return !strcmp(a, b);
+    return same_inode(a, b) || (!strcmp(base_name(a), base_name(b)) &&
+                                same_inode(folder_of(a).path, folder_of(b).path));
+}
+
+int cli_path_check_writable(const char *path)
+{
+    struct stat file;
+    if (stat(path, &file))
+        return access(folder_of(path).path, W_OK) ? errno : 0;
+    if (S_ISDIR(file.st_mode))
+        return EISDIR;
+    return access(path, W_OK) ? errno : 0;
+}

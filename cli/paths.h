@@ -1,0 +1,16 @@
+/* Questions about the paths on a command line. */
+#ifndef CLI_PATHS_H
+#define CLI_PATHS_H
+
+#include <stdbool.h>
+
+/* "-" stands for standard input or output. */
+bool cli_path_is_standard(const char *path);
+
+/* Whether two paths lead to one file, which need not exist yet. */
+bool cli_paths_match(const char *a, const char *b);
+
+/* 0 if a file could be put at `path`, or else an errno. Touches nothing. */
+int cli_path_check_writable(const char *path);
+
+#endif
