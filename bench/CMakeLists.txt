@@ -9,8 +9,9 @@ if(FERRY_HAVE_MARCH_NATIVE)
 endif()
 
 add_library(bench_support STATIC
-    support/args.c support/fail.c support/pattern.c support/race.c support/table.c support/team.c
-    support/values.c cpu/read.c gpu/api.c gpu/gpu.c gpu/move.c)
+    support/args.c support/fail.c support/observe.c support/pattern.c support/race.c
+    support/table.c support/team.c support/values.c cpu/read.c cpu/wave.c gpu/api.c gpu/exchange.c
+    gpu/gpu.c gpu/move.c)
 target_include_directories(bench_support PUBLIC .)
 target_link_libraries(bench_support PUBLIC ferry::ferry Threads::Threads ${CMAKE_DL_LIBS} m)
 
@@ -32,9 +33,10 @@ endfunction()
 ferry_bench_api(cuda cuda.h ${CUDAToolkit_INCLUDE_DIRS})
 ferry_bench_api(opencl CL/cl.h)
 
-foreach(source transfer sizes cpu_sum)
+foreach(source transfer sizes cpu_sum map first_map)
     string(REPLACE _ - name ${source})
     add_executable(bench_${source} ${source}.c)
     target_link_libraries(bench_${source} PRIVATE bench_support)
     set_target_properties(bench_${source} PROPERTIES OUTPUT_NAME ${name})
 endforeach()
+add_dependencies(bench_map bench_first_map)

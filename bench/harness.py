@@ -4,12 +4,13 @@ The method and the statuses are those of the C benchmarks in support/.
 """
 
 import argparse
+import contextlib
 import random
 import re
 import statistics
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
@@ -61,8 +62,11 @@ class Contender:
     check: Callable[[], object] = lambda: None
 
 
-def race(contenders: Sequence[Contender], rounds: int) -> list[float]:
-    """Each one's median seconds over shuffled rounds, of which the last is poisoned and checked."""
+def race(contenders: Sequence[Contender], rounds: int, rest: float = 0) -> list[float]:
+    """Each one's median seconds over shuffled rounds, of which the last is poisoned and checked.
+
+    Every timed call follows `rest` seconds of sleep, in which a rival's threads can stop spinning.
+    """
     for contender in contenders:
         contender.run()
     samples: list[list[float]] = [[] for _ in contenders]
@@ -73,6 +77,8 @@ def race(contenders: Sequence[Contender], rounds: int) -> list[float]:
         for contender, times in turns:
             if not left:
                 contender.poison()
+            if rest:
+                time.sleep(rest)
             start = time.perf_counter()
             contender.run()
             times.append(time.perf_counter() - start)
@@ -86,6 +92,16 @@ class Table:
 
     def __init__(self) -> None:
         self._verdicts: list[bool] = []
+        self._failed = False
+
+    @contextlib.contextmanager
+    def attempt(self, work: str) -> Iterator[None]:
+        """A failure within takes the place of the work's row, and the benchmark goes on."""
+        try:
+            yield
+        except Exception as error:
+            self._failed = True
+            print(f"{work:30} FAILED: {type(error).__name__}: {error}", flush=True)
 
     def judge(self, met: bool) -> str:
         self._verdicts.append(met)
@@ -104,6 +120,8 @@ class Table:
         print(f"{work:30} {ferry:7.1f} {baseline:8.1f} {ratio:6.3f}{verdict}", flush=True)
 
     def status(self) -> int:
+        if self._failed:
+            return FAILED
         if not self._verdicts:
             return SKIPPED
         return MET if all(self._verdicts) else MISSED

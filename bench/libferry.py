@@ -3,15 +3,17 @@
 The structures mirror include/ferry/. Each carries its size, so they stay valid as the headers grow.
 """
 
+import contextlib
 import ctypes
 import enum
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from ctypes import byref, c_char_p, c_double, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 
 from harness import BenchError
 
 MAX_RANK = 32
+SCAN_SUM = 0
 
 
 class Stat(enum.IntFlag):
@@ -48,7 +50,8 @@ class _Options(ctypes.Structure):
         ("progress", c_void_p),
         ("progress_user", c_void_p),
         ("report", c_void_p),
-        ("async", c_void_p),
+        ("job", ctypes.POINTER(c_void_p)),  # "async" in C
+        ("trace", c_void_p),
     )
 
 
@@ -87,23 +90,93 @@ class _StatOutput(ctypes.Structure):
     _fields_ = (("stat", c_int), ("array", c_void_p))
 
 
+class _Param(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("value", _Number))
+
+
+class _Arguments(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("inputs", ctypes.POINTER(c_void_p)),
+        ("input_count", c_size_t),
+        ("params", ctypes.POINTER(_Param)),
+        ("param_count", c_size_t),
+        ("overflow", c_int),
+        ("axis", ctypes.c_int16),
+        ("has_axis", ctypes.c_uint16),
+    )
+
+
+class _Source(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("text", c_char_p),
+        ("name", c_char_p),
+        ("macros", c_void_p),
+        ("macro_count", c_size_t),
+    )
+
+
+class _ScanSpec(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("op", c_int),
+        ("axis", ctypes.c_int16),
+        ("has_axis", ctypes.c_uint16),
+        ("missing", c_void_p),
+    )
+
+
+def _number(value: float) -> _Number:
+    if isinstance(value, int):
+        return _Number(value, value, value >> 64, is_integer=1)
+    return _Number(value)
+
+
+def _arguments(inputs: Sequence[c_void_p], params: Mapping[str, float]) -> _Arguments:
+    named = [_Param(name.encode(), _number(value)) for name, value in params.items()]
+    return _Arguments(
+        ctypes.sizeof(_Arguments),
+        (c_void_p * len(inputs))(*inputs),
+        len(inputs),
+        (_Param * len(named))(*named),
+        len(named),
+    )
+
+
 class Context:
     """A ferry_context, which owns the arrays wrapped through it. For one thread at a time.
 
-    `threads` and `chunk_bytes` apply to every job. A failed call raises BenchError.
+    `threads`, `chunk_bytes` and `device` apply to every job. A failed call raises BenchError.
     """
 
-    def __init__(self, build: Path, threads: int = 0, chunk_bytes: int = 0) -> None:
+    def __init__(
+        self, build: Path, threads: int = 0, chunk_bytes: int = 0, device: str = "auto"
+    ) -> None:
         self._library = ctypes.CDLL(str(build.resolve() / "libferry.so"))
         self._error = _Error()
-        self._options = _Options(ctypes.sizeof(_Options), threads=threads, chunk_bytes=chunk_bytes)
+        self._options = _Options(
+            ctypes.sizeof(_Options),
+            threads=threads,
+            chunk_bytes=chunk_bytes,
+            device=device.encode(),
+        )
         self._arrays: list[c_void_p] = []
+        self._owners: list[object] = []
         self._handle = c_void_p()
         self._call("ferry_context_create", None, byref(self._handle))
 
-    def close(self) -> None:
+    def keep(self, owner: object) -> None:
+        """Keeps the owner of wrapped memory alive for as long as the arrays."""
+        self._owners.append(owner)
+
+    def free_arrays(self) -> None:
         while self._arrays:
             self._library.ferry_array_free(self._arrays.pop())
+        self._owners.clear()
+
+    def close(self) -> None:
+        self.free_arrays()
         self._library.ferry_context_free(self._handle)
         self._handle = c_void_p()
 
@@ -111,6 +184,10 @@ class Context:
         """No prototypes are declared, so anything wider than an int must be a ctypes value."""
         if getattr(self._library, function)(*arguments, byref(self._error)):
             raise BenchError(f"{function}: {self._error.message.decode(errors='replace')}")
+
+    def has_device(self, name: str) -> bool:
+        device = c_void_p()
+        return not self._library.ferry_device_find(self._handle, name.encode(), byref(device), None)
 
     def _wrap(
         self, function: str, where: Sequence[int], dtype: str, shape: Sequence[int]
@@ -145,3 +222,49 @@ class Context:
             c_size_t(len(outputs)),
             byref(self._options),
         )
+
+    def map(self, output: c_void_p, expression: str, *inputs: c_void_p) -> None:
+        arguments = _arguments(inputs, {})
+        self._call("ferry_map", output, expression.encode(), byref(arguments), byref(self._options))
+
+    def expression(self, expression: str, *inputs: c_void_p) -> c_void_p:
+        arguments, array = _arguments(inputs, {}), c_void_p()
+        self._call("ferry_array_expression", expression.encode(), byref(arguments), byref(array))
+        self._arrays.append(array)
+        return array
+
+    def running_sum(self, output: c_void_p, array: c_void_p, axis: int | None) -> None:
+        spec = _ScanSpec(ctypes.sizeof(_ScanSpec), SCAN_SUM, axis or 0, axis is not None)
+        self._call("ferry_scan", output, array, byref(spec), byref(self._options))
+
+    def run(self, output: c_void_p, kernel: str, *inputs: c_void_p, **params: float) -> None:
+        self._run(output, kernel, _arguments(inputs, params), self._options)
+
+    def submit(self, output: c_void_p, kernel: str, *inputs: c_void_p, **params: float) -> c_void_p:
+        """Starts `run` in the background, and returns the job for `wait`."""
+        job, options = c_void_p(), _Options.from_buffer_copy(self._options)
+        options.job = ctypes.pointer(job)
+        self._run(output, kernel, _arguments(inputs, params), options)
+        return job
+
+    def wait(self, job: c_void_p) -> None:
+        self._call("ferry_job_wait", job)
+
+    def _run(self, output: c_void_p, kernel: str, arguments: _Arguments, options: _Options) -> None:
+        source = _Source(ctypes.sizeof(_Source), kernel.encode())
+        self._call(
+            "ferry_run", byref(output), c_size_t(1), byref(source), byref(arguments), byref(options)
+        )
+
+    @contextlib.contextmanager
+    def tracing(self, path: Path) -> Iterator[None]:
+        """Writes the timeline of the jobs within, which must also end there."""
+        trace = c_void_p()
+        self._call("ferry_trace_create", byref(trace))
+        self._options.trace = trace
+        try:
+            yield
+            self._call("ferry_trace_write", trace, bytes(path))
+        finally:
+            self._options.trace = None
+            self._library.ferry_trace_free(trace)

@@ -8,12 +8,7 @@ import harness
 import libferry
 from harness import Contender, Table, require
 from libferry import Stat
-
-try:
-    import torch  # type: ignore[import-not-found, unused-ignore]
-except ImportError:
-    print("skipped: this Python has no PyTorch")
-    raise SystemExit(harness.SKIPPED) from None
+from tensors import finish, torch, wrap
 
 TARGET = 0.85
 COLUMNS = 16384
@@ -45,17 +40,6 @@ class Races:
         self.tolerance = SUM_TOLERANCE * exact.sum().item()
         self.axis_tolerances = [SUM_TOLERANCE * exact.sum(axis) for axis in range(2)]
 
-    def wrap(self, tensor: torch.Tensor) -> ctypes.c_void_p:
-        dtype = str(tensor.dtype).removeprefix("torch.")
-        if not tensor.is_cuda:
-            return self.ferry.wrap(tensor.data_ptr(), dtype, tensor.shape)
-        stream = torch.cuda.current_stream().cuda_stream
-        return self.ferry.wrap_cuda(tensor.data_ptr(), stream, dtype, tensor.shape)
-
-    def finish(self) -> None:
-        if self.matrix.is_cuda:
-            torch.cuda.synchronize()
-
     def check_whole(self, stats: Stat) -> None:
         got, count = self.stats, self.flat.numel()
         expected = {
@@ -70,7 +54,7 @@ class Races:
                 require(abs(value - want) <= tolerance, f"{stat.name} is {value!r}, not {want!r}")
 
     def ferry_whole(self, stats: Stat) -> Contender:
-        array = self.wrap(self.flat)
+        array = wrap(self.ferry, self.flat)
         return Contender(
             run=lambda: self.ferry.reduce(array, stats, self.stats),
             poison=self.stats.poison,
@@ -92,11 +76,11 @@ class Races:
     def axis_sum(self, axis: int) -> list[float]:
         want = self.axis_sums[axis]
         ours, theirs = torch.empty_like(want), torch.empty_like(want, dtype=torch.float32)
-        array, outputs = self.wrap(self.matrix), {Stat.SUM: self.wrap(ours)}
+        array, outputs = wrap(self.ferry, self.matrix), {Stat.SUM: wrap(self.ferry, ours)}
 
         def poison() -> None:
             ours.fill_(math.nan)
-            self.finish()
+            finish(self.matrix)
 
         def check() -> None:
             right = (ours - want).abs() <= self.axis_tolerances[axis]
@@ -104,7 +88,7 @@ class Races:
 
         def baseline() -> None:
             torch.sum(self.matrix, axis, out=theirs)
-            self.finish()
+            finish(self.matrix)
 
         ferry = Contender(lambda: self.ferry.reduce_axes(array, [axis], outputs), poison, check)
         return harness.race([ferry, Contender(baseline)], self.rounds)

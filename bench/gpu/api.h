@@ -24,6 +24,11 @@ typedef struct bench_api {
     /* The driver's own copies, run to completion. */
     void (*upload)(size_t offset, const void *from, size_t bytes);
     void (*download)(void *to, size_t offset, size_t bytes);
+    /* Makes a spare buffer that holds these bytes, and lasts until `close`. */
+    void (*stock)(const void *from, size_t bytes);
+    /* Up to the buffer and down from the spare one at once, each on a stream of its own. A driver
+     * might serialise two uses of one buffer. */
+    void (*exchange)(void *to, const void *from, size_t bytes);
     /* The buffer as an array, ordered with the stream that the copies use. */
     ferry_status (*wrap)(ferry_context *context, const ferry_layout *layout, ferry_array **array,
                          ferry_error *error);

@@ -29,8 +29,8 @@ static struct {
 } driver;
 
 static CUdevice device;
-static CUstream stream;
-static CUdeviceptr buffer;
+static CUstream stream, return_stream;
+static CUdeviceptr buffer, spare;
 
 static void require(CUresult result, const char *action)
 {
@@ -55,6 +55,7 @@ static const char *cuda_open(size_t bytes, char device_name[BENCH_NAME_CHARS])
     require(driver.cuDevicePrimaryCtxRetain(&context, device), "make a context");
     require(driver.cuCtxPushCurrent(context), "enter the context");
     require(driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "make a stream");
+    require(driver.cuStreamCreate(&return_stream, CU_STREAM_NON_BLOCKING), "make a second stream");
     require(driver.cuMemAlloc(&buffer, bytes), "allocate the buffer");
     return NULL;
 }
@@ -63,7 +64,11 @@ static void cuda_close(void)
 {
     CUcontext context;
     require(driver.cuMemFree(buffer), "free the buffer");
+    if (spare)
+        require(driver.cuMemFree(spare), "free the spare buffer");
+    spare = 0;
     require(driver.cuStreamDestroy(stream), "free the stream");
+    require(driver.cuStreamDestroy(return_stream), "free the second stream");
     require(driver.cuCtxPopCurrent(&context), "leave the context");
     require(driver.cuDevicePrimaryCtxRelease(device), "release the context");
 }
@@ -92,6 +97,20 @@ static void cuda_download(void *to, size_t offset, size_t bytes)
     require(driver.cuStreamSynchronize(stream), "finish a download");
 }
 
+static void cuda_stock(const void *from, size_t bytes)
+{
+    require(driver.cuMemAlloc(&spare, bytes), "allocate the spare buffer");
+    require(driver.cuMemcpyHtoDAsync(spare, from, bytes, stream), "upload");
+    require(driver.cuStreamSynchronize(stream), "finish an upload");
+}
+
+static void cuda_exchange(void *to, const void *from, size_t bytes)
+{
+    require(driver.cuMemcpyDtoHAsync(to, spare, bytes, return_stream), "download");
+    cuda_upload(0, from, bytes);
+    require(driver.cuStreamSynchronize(return_stream), "finish a download");
+}
+
 static ferry_status cuda_wrap(ferry_context *context, const ferry_layout *layout,
                               ferry_array **array, ferry_error *error)
 {
@@ -108,5 +127,7 @@ const bench_api bench_api_cuda = {
     .unpin = cuda_unpin,
     .upload = cuda_upload,
     .download = cuda_download,
+    .stock = cuda_stock,
+    .exchange = cuda_exchange,
     .wrap = cuda_wrap,
 };

@@ -2,6 +2,7 @@
 
 #include "support/args.h"
 #include "support/fail.h"
+#include "support/observe.h"
 #include "support/pattern.h"
 
 #include <stdio.h>
@@ -64,20 +65,6 @@ bench_contender bench_move_contender(bench_move *move)
 
 const char *bench_move_route(const bench_move *move)
 {
-    ferry_error error;
-    ferry_report *report;
-    bench_require(ferry_report_create(&report, &error), &error);
     bench_move reported = *move;
-    reported.options.report = report;
-    run_ferry(&reported);
-
-    uint64_t routes = 0;
-    ferry_report_device device = { .struct_size = sizeof device };
-    for (size_t i = 0; ferry_report_get_device(report, i, &device, NULL) == FERRY_OK; i++)
-        routes |= device.routes;
-    for (size_t i = 0; ferry_report_warning(report, i); i++)
-        printf("warning: %s\n", ferry_report_warning(report, i));
-    ferry_report_free(report);
-    const char *name = ferry_route_name((ferry_route)routes);
-    return name ? name : "mixed";
+    return bench_observe(run_ferry, &reported, &reported.options).route;
 }

@@ -21,6 +21,7 @@
     X(clEnqueueUnmapMemObject) \
     X(clEnqueueWriteBuffer)    \
     X(clEnqueueReadBuffer)     \
+    X(clFlush)                 \
     X(clFinish)
 
 enum {
@@ -32,8 +33,8 @@ static struct {
 } driver;
 
 static cl_context home;
-static cl_command_queue queue;
-static cl_mem buffer;
+static cl_command_queue queue, return_queue;
+static cl_mem buffer, spare;
 
 static void require(cl_int code, const char *action)
 {
@@ -75,6 +76,8 @@ static const char *opencl_open(size_t bytes, char device_name[BENCH_NAME_CHARS])
     require(code, "make a context");
     queue = driver.clCreateCommandQueue(home, device, 0, &code);
     require(code, "make a queue");
+    return_queue = driver.clCreateCommandQueue(home, device, 0, &code);
+    require(code, "make a second queue");
     buffer = driver.clCreateBuffer(home, CL_MEM_READ_WRITE, bytes, NULL, &code);
     require(code, "allocate the buffer (try a smaller --bytes)");
     return NULL;
@@ -83,7 +86,11 @@ static const char *opencl_open(size_t bytes, char device_name[BENCH_NAME_CHARS])
 static void opencl_close(void)
 {
     require(driver.clReleaseMemObject(buffer), "free the buffer");
+    if (spare)
+        require(driver.clReleaseMemObject(spare), "free the spare buffer");
+    spare = NULL;
     require(driver.clReleaseCommandQueue(queue), "free the queue");
+    require(driver.clReleaseCommandQueue(return_queue), "free the second queue");
     require(driver.clReleaseContext(home), "release the context");
 }
 
@@ -122,6 +129,25 @@ static void opencl_download(void *to, size_t offset, size_t bytes)
             "download");
 }
 
+static void opencl_stock(const void *from, size_t bytes)
+{
+    cl_int code;
+    spare = driver.clCreateBuffer(home, CL_MEM_READ_WRITE, bytes, NULL, &code);
+    require(code, "allocate the spare buffer (try a smaller --bytes)");
+    require(driver.clEnqueueWriteBuffer(queue, spare, CL_TRUE, 0, bytes, from, 0, NULL, NULL),
+            "upload");
+    require(driver.clFinish(queue), "finish an upload");
+}
+
+static void opencl_exchange(void *to, const void *from, size_t bytes)
+{
+    require(driver.clEnqueueReadBuffer(return_queue, spare, CL_FALSE, 0, bytes, to, 0, NULL, NULL),
+            "download");
+    require(driver.clFlush(return_queue), "start a download");
+    opencl_upload(0, from, bytes);
+    require(driver.clFinish(return_queue), "finish a download");
+}
+
 static ferry_status opencl_wrap(ferry_context *context, const ferry_layout *layout,
                                 ferry_array **array, ferry_error *error)
 {
@@ -137,5 +163,7 @@ const bench_api bench_api_opencl = {
     .unpin = opencl_unpin,
     .upload = opencl_upload,
     .download = opencl_download,
+    .stock = opencl_stock,
+    .exchange = opencl_exchange,
     .wrap = opencl_wrap,
 };

@@ -19,7 +19,7 @@ typedef struct record {
     double *samples;
 } record;
 
-static double now(void)
+double bench_now(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
@@ -33,16 +33,21 @@ static int ascending(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
+double bench_median(double *samples, size_t count)
+{
+    qsort(samples, count, sizeof *samples, ascending);
+    return (samples[(count - 1) / 2] + samples[count / 2]) / 2;
+}
+
 /* The rank of the true median among n samples has a deviation of sqrt(n) / 2, whatever their
  * distribution, so the samples that far to each side bound one standard error. */
 static void summarise(record *r)
 {
-    qsort(r->samples, r->count, sizeof *r->samples, ascending);
+    double median = bench_median(r->samples, r->count);
     size_t low = (r->count - 1) / 2;
     size_t high = r->count / 2;
     size_t reach = (size_t)lround(sqrt((double)r->count) / 2);
     reach = reach < low ? reach : low;
-    double median = (r->samples[low] + r->samples[high]) / 2;
     r->contender->seconds = median;
     r->contender->error = (r->samples[high + reach] - r->samples[low - reach]) / 2 / median;
 }
@@ -82,9 +87,9 @@ static void play_round(record *records, size_t count, size_t round, bool last)
             continue;
         if (last)
             c->poison(c->state);
-        double start = now();
+        double start = bench_now();
         c->run(c->state);
-        r->samples[r->count++] = now() - start;
+        r->samples[r->count++] = bench_now() - start;
         if (last)
             c->check(c->state);
     }
@@ -100,10 +105,10 @@ void bench_race(bench_contender *contenders, size_t count, bench_rules rules)
             contenders[i].run(contenders[i].state);
     }
 
-    double deadline = now() + rules.seconds;
+    double deadline = bench_now() + rules.seconds;
     size_t round = 1;
     for (size_t look = FIRST_LOOK; round < MAX_ROUNDS; round++) {
-        if (round >= rules.rounds && now() >= deadline)
+        if (round >= rules.rounds && bench_now() >= deadline)
             break;
         if (round >= rules.rounds && round >= look) {
             if (resolved(records, count, rules.margin))

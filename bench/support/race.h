@@ -32,4 +32,8 @@ void bench_race(bench_contender *contenders, size_t count, bench_rules rules);
 /* The relative half-width of the 95% interval of the ratio of two medians. */
 double bench_ratio_margin(const bench_contender *a, const bench_contender *b);
 
+/* The clock, in seconds, and the median, which sorts its samples: for what cannot be raced. */
+double bench_now(void);
+double bench_median(double *samples, size_t count);
+
 #endif
