@@ -57,6 +57,17 @@ ferry_status ferry_layout_in(ferry_layout *ours, const ferry_layout *theirs, boo
     return FERRY_OK;
 }
 
+ferry_status ferry_axis_in(const ferry_layout *layout, int axis, size_t *index, ferry_error *error)
+{
+    const int rank = (int)layout->rank;
+    if (axis < -rank || axis >= rank)
+        return ferry_fail(error, FERRY_E_RANGE,
+                          "there is no axis %d: the shape %s has %d, counted from 0; check --axis",
+                          axis, ferry_shape_phrase(layout).text, rank);
+    *index = (size_t)(axis < 0 ? axis + rank : axis);
+    return FERRY_OK;
+}
+
 ferry_status ferry_options_in(ferry_options *ours, const ferry_options *theirs, ferry_error *error)
 {
     FERRY_TRY(ferry_struct_in(ours, sizeof *ours, theirs, "ferry_options", error));

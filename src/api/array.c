@@ -12,7 +12,7 @@ ferry_status ferry_array_make(ferry_context *context, ferry_store *store,
         ferry_store_destroy(store);
         return ferry_fail_memory(error);
     }
-    *made = (ferry_array){ .context = context, .references = 1, .data = { store, *layout } };
+    *made = (ferry_array){ .context = context, .references = 1, .data = { store, *layout, NULL } };
     *array = made;
     return FERRY_OK;
 }
@@ -23,6 +23,21 @@ void ferry_array_free(ferry_array *array)
         return;
     ferry_store_destroy(array->data.store);
     free(array);
+}
+
+ferry_status ferry_array_check_input(const ferry_array *array, ferry_error *error)
+{
+    if (!array)
+        return ferry_fail(error, FERRY_E_ARGUMENT, "an input is NULL");
+    if (array->data.formula || array->data.layout.dtype == FERRY_INT128)
+        return ferry_fail(error, FERRY_E_UNSUPPORTED, "%s cannot be the input of this job",
+                          array->data.formula ? "an expression" : "an int128 array");
+    if (array->data.store->bytes == FERRY_UNKNOWN)
+        return ferry_fail(error, FERRY_E_UNSUPPORTED,
+                          "the length of %s is unknown; give the full --shape, or open it with "
+                          "FERRY_OPEN_SPOOL",
+                          array->data.store->name);
+    return FERRY_OK;
 }
 
 static ferry_status wrap_host(ferry_context *context, const void *data, bool writable,

@@ -17,6 +17,7 @@ static ferry_status found(void *user, const ferry_facts *facts, const ferry_devi
     }
     device->backend = roster->backend;
     device->context = roster->context;
+    device->settings = &roster->context->runtime.settings;
     roster->devices = grown;
     grown[roster->count++] = device;
     return FERRY_OK;

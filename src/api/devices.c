@@ -124,6 +124,7 @@ ferry_status ferry_choose_devices(ferry_context *context, const char *list, ferr
     ferry_device *device;
     request->device_count = 0;
     request->optional = true;
+    request->standby = ferry_device_at;
     if (!list || strcmp(list, "auto") == 0)
         return add_device(request, home ? home : context->runtime.cpu, NULL, error);
     if (strcmp(list, "all") == 0) {

@@ -13,9 +13,11 @@ static ferry_status open_input(ferry_context *context, int fd, const char *name,
 {
     ferry_open_options own;
     ferry_layout raw;
-    ferry_data data;
+    ferry_data data = { 0 };
     ferry_format format = FERRY_FORMAT_NONE;
     ferry_status status = ferry_struct_in(&own, sizeof own, options, "ferry_open_options", error);
+    if (status == FERRY_OK && own.flags & ~(uint64_t)FERRY_OPEN_SPOOL)
+        status = ferry_fail(error, FERRY_E_ARGUMENT, "unknown flags in ferry_open_options");
     if (status == FERRY_OK && own.raw)
         status = ferry_layout_in(&raw, own.raw, true, error);
     if (status == FERRY_OK)
@@ -24,6 +26,14 @@ static ferry_status open_input(ferry_context *context, int fd, const char *name,
     if (status != FERRY_OK) {
         close(fd);
         return status;
+    }
+    if (own.flags & FERRY_OPEN_SPOOL && data.store->bytes == FERRY_UNKNOWN) {
+        const char *folder = context->runtime.settings.temp_dir;
+        status = ferry_input_spool(&data, folder ? folder : "/var/tmp", error);
+        if (status != FERRY_OK) {
+            ferry_store_destroy(data.store);
+            return status;
+        }
     }
     FERRY_TRY(ferry_array_make(context, data.store, &data.layout, array, error));
     (*array)->format = format;

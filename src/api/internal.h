@@ -56,6 +56,12 @@ ferry_status ferry_choose_devices(ferry_context *context, const char *list, ferr
 ferry_status ferry_array_make(ferry_context *context, ferry_store *store,
                               const ferry_layout *layout, ferry_array **array, ferry_error *error);
 
+/* Checks an input of a job that needs its shape beforehand, and stored elements. */
+ferry_status ferry_array_check_input(const ferry_array *array, ferry_error *error);
+
+/* kernel.c: the arrays behind an expression */
+ferry_array *const *ferry_expression_inputs(const ferry_array *array, size_t *count);
+
 /* arguments.c: structs that start with their size */
 
 /* Copies the caller's struct, or zeros for NULL, into one of this release's size. */
@@ -66,6 +72,8 @@ ferry_status ferry_struct_check_out(const void *theirs, const char *name, ferry_
 void ferry_struct_out(void *theirs, const void *ours, size_t size);
 ferry_status ferry_layout_in(ferry_layout *ours, const ferry_layout *theirs, bool open_ended,
                              ferry_error *error);
+/* Negative axes count from the end. */
+ferry_status ferry_axis_in(const ferry_layout *layout, int axis, size_t *index, ferry_error *error);
 ferry_status ferry_options_in(ferry_options *ours, const ferry_options *theirs, ferry_error *error);
 
 #define FERRY_REQUIRE(condition, error)                                         \
@@ -82,6 +90,8 @@ ferry_status ferry_options_in(ferry_options *ours, const ferry_options *theirs, 
 /* The first member of a checked call. A call may be copied byte for byte. */
 typedef struct ferry_call {
     ferry_status (*run)(struct ferry_call *call, ferry_error *error);
+    void (*release)(struct ferry_call *call); /* once, whether or not it ran; may be NULL */
+    const char *name;                         /* on the timeline */
     ferry_request request;
     size_t array_count;
     ferry_array *arrays[FERRY_CALL_ARRAYS];
@@ -92,6 +102,12 @@ ferry_status ferry_call_init(ferry_call *call, ferry_context *context, const fer
                              ferry_error *error);
 /* Notes that the job reads or writes the array, and checks that it may. */
 ferry_status ferry_call_use(ferry_call *call, ferry_array *array, bool written, ferry_error *error);
+/* The same for an input that may be an expression. */
+ferry_status ferry_call_evaluate(ferry_call *call, ferry_array *array, ferry_error *error);
+/* The same for an output, which must be clear of the arrays so far. With `in_place` it may be the
+ * very elements of an input. */
+ferry_status ferry_call_write(ferry_call *call, ferry_array *array, bool in_place,
+                              ferry_error *error);
 /* Chooses the processors, once the arrays are known. */
 ferry_status ferry_call_place(ferry_call *call, ferry_error *error);
 /* Runs the call after its arrays' streams: now, or in the background on a copy of `size` bytes. */

@@ -5,6 +5,7 @@
 #include "api/internal.h"
 #include "base/system.h"
 #include "device/resident.h"
+#include "stream/trace.h"
 
 struct ferry_job {
     pthread_t thread;
@@ -21,6 +22,7 @@ ferry_status ferry_call_init(ferry_call *call, ferry_context *context, const fer
 {
     ferry_request *request = &call->request;
     request->runtime = &context->runtime;
+    call->release = NULL;
     request->cancel = NULL;
     request->host_taken = 0;
     request->device_count = call->array_count = 0;
@@ -37,6 +39,8 @@ ferry_status ferry_call_use(ferry_call *call, ferry_array *array, bool written, 
     const ferry_store *store = array->data.store;
     if (&array->context->runtime != call->request.runtime)
         return ferry_fail(error, FERRY_E_ARGUMENT, "the arrays belong to different contexts");
+    if (array->data.formula)
+        return ferry_fail(error, FERRY_E_UNSUPPORTED, "an expression can only be reduced");
     if (written ? !store->writable : !store->readable)
         return ferry_fail(error, FERRY_E_ARGUMENT, "%s is %s", store->name,
                           written ? "read-only" : "write-only");
@@ -44,6 +48,59 @@ ferry_status ferry_call_use(ferry_call *call, ferry_array *array, bool written, 
         FERRY_TRY(ferry_device_open(store->device, error));
     call->written[call->array_count] = written;
     call->arrays[call->array_count++] = array;
+    return FERRY_OK;
+}
+
+ferry_status ferry_call_evaluate(ferry_call *call, ferry_array *array, ferry_error *error)
+{
+    if (!array->data.formula)
+        return ferry_call_use(call, array, false, error);
+    call->written[call->array_count] = false;
+    call->arrays[call->array_count++] = array;
+    size_t count;
+    ferry_array *const *inputs = ferry_expression_inputs(array, &count);
+    for (size_t k = 0; k < count; k++)
+        FERRY_TRY(ferry_call_use(call, inputs[k], false, error));
+    return FERRY_OK;
+}
+
+/* Where the bytes start: two arrays may describe one buffer of the caller's. */
+static const void *start_of(const ferry_store *store)
+{
+    if (store->device)
+        return ((const ferry_resident *)store)->segments[0];
+    return store->memory ? (const void *)store->memory : store;
+}
+
+static bool same_elements(const ferry_data *a, const ferry_data *b)
+{
+    const ferry_layout *x = &a->layout, *y = &b->layout;
+    const bool in_step =
+        !((x->flags | y->flags) & FERRY_FORTRAN_ORDER) ||
+        (x->flags & y->flags & FERRY_FORTRAN_ORDER && ferry_layout_same_shape(x, y));
+    return in_step && start_of(a->store) == start_of(b->store) &&
+           a->store->bytes == b->store->bytes &&
+           ferry_dtype_size(x->dtype) == ferry_dtype_size(y->dtype);
+}
+
+ferry_status ferry_call_write(ferry_call *call, ferry_array *array, bool in_place,
+                              ferry_error *error)
+{
+    FERRY_TRY(ferry_call_use(call, array, true, error));
+    const ferry_data *output = &array->data;
+    for (size_t i = 0; i + 1 < call->array_count && output->store->bytes; i++) {
+        const ferry_data *other = &call->arrays[i]->data;
+        if (!ferry_stores_overlap(output->store, other->store) &&
+            !ferry_residents_overlap(output->store, other->store))
+            continue;
+        if (call->written[i])
+            return ferry_fail(error, FERRY_E_ARGUMENT,
+                              "two outputs overlap; give each its own array");
+        if (!in_place || !same_elements(output, other))
+            return ferry_fail(error, FERRY_E_ARGUMENT,
+                              "an output overlaps an input that the job would still need; give it "
+                              "an array of its own");
+    }
     return FERRY_OK;
 }
 
@@ -69,6 +126,7 @@ static ferry_status execute(ferry_call *call, const ferry_fence *fences, ferry_e
 {
     ferry_report *report = call->request.options.report;
     const double start = report ? ferry_now() : 0;
+    const double traced = ferry_trace_now(call->request.options.trace);
     ferry_status status = FERRY_OK;
     for (size_t i = 0; i < call->array_count && status == FERRY_OK; i++) {
         const ferry_device *device = call->arrays[i]->data.store->device;
@@ -86,12 +144,15 @@ static ferry_status execute(ferry_call *call, const ferry_fence *fences, ferry_e
             call->arrays[i]->data.store->spoilt = true;
     if (report)
         report->info.seconds = ferry_now() - start;
+    ferry_trace_step(call->request.options.trace, call->name, traced, 0);
     return status;
 }
 
 static void release(ferry_job *job)
 {
-    const ferry_call *call = (ferry_call *)job->call;
+    ferry_call *call = (ferry_call *)job->call;
+    if (call->release)
+        call->release(call);
     for (size_t i = 0; i < call->array_count; i++) {
         const ferry_device *device = call->arrays[i]->data.store->device;
         if (job->fences[i])
@@ -112,11 +173,13 @@ static void *job_main(void *argument)
 ferry_status ferry_call_submit(ferry_call *call, size_t size, ferry_error *error)
 {
     ferry_job **handle = call->request.options.async;
-    if (!handle)
-        return execute(call, NULL, error);
-    ferry_job *job = calloc(1, sizeof *job + size);
-    if (!job)
-        return ferry_fail_memory(error);
+    ferry_job *job = handle ? calloc(1, sizeof *job + size) : NULL;
+    if (!job) {
+        const ferry_status status = handle ? ferry_fail_memory(error) : execute(call, NULL, error);
+        if (call->release)
+            call->release(call);
+        return status;
+    }
     call->request.cancel = &job->cancel;
     memcpy(job->call, call, size);
     job->generation = ferry_fork_generation();

@@ -1,7 +1,6 @@
 /* Checking the arguments of reductions. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "api/internal.h"
 #include "ops/reduce/reduce.h"
@@ -35,7 +34,8 @@ static ferry_status start_call(ferry_call *call, ferry_array *array, uint32_t st
 {
     FERRY_TRY(check_input(array, stats, error));
     FERRY_TRY(ferry_call_init(call, array->context, options, error));
-    FERRY_TRY(ferry_call_use(call, array, false, error));
+    FERRY_TRY(ferry_call_evaluate(call, array, error));
+    call->name = "reduce";
     return ferry_call_place(call, error);
 }
 
@@ -120,15 +120,11 @@ static ferry_status axes_mask(const ferry_layout *layout, const int *axes, size_
 {
     if (!axes && count)
         return ferry_fail(error, FERRY_E_ARGUMENT, "the list of axes is NULL");
-    const int rank = (int)layout->rank;
     *mask = 0;
     for (size_t i = 0; i < count; i++) {
-        if (axes[i] < -rank || axes[i] >= rank)
-            return ferry_fail(error, FERRY_E_RANGE,
-                              "there is no axis %d: the shape %s has %d, counted from 0; check "
-                              "--axis",
-                              axes[i], ferry_shape_phrase(layout).text, rank);
-        const uint32_t bit = UINT32_C(1) << (axes[i] < 0 ? axes[i] + rank : axes[i]);
+        size_t axis;
+        FERRY_TRY(ferry_axis_in(layout, axes[i], &axis, error));
+        const uint32_t bit = UINT32_C(1) << axis;
         if (*mask & bit)
             return ferry_fail(error, FERRY_E_ARGUMENT, "axis %d is named twice; check --axis",
                               axes[i]);
@@ -177,12 +173,9 @@ static ferry_status add_output(axes_call *call, ferry_stat_output output, ferry_
     const char *name = ferry_stat_name(output.stat);
     if (job->stats & output.stat)
         return ferry_fail(error, FERRY_E_ARGUMENT, "%s has two outputs", name);
-    for (size_t i = 0; i < call->call.array_count; i++)
-        if (call->call.arrays[i] == output.array)
-            return ferry_fail(error, FERRY_E_ARGUMENT, "%s needs an array of its own", name);
-    FERRY_TRY(ferry_call_use(&call->call, output.array, true, error));
+    FERRY_TRY(ferry_call_write(&call->call, output.array, false, error));
     const ferry_layout *have = &output.array->data.layout;
-    if (have->rank != want.rank || memcmp(have->shape, want.shape, sizeof want.shape) != 0 ||
+    if (!ferry_layout_same_shape(have, &want) ||
         !ferry_stat_accepts(output.stat, job->input.layout.dtype, have->dtype))
         return ferry_fail(error, FERRY_E_ARGUMENT,
                           "the output for %s is %s of shape %s, but must be %s of shape %s", name,

@@ -76,8 +76,9 @@ static ferry_status submit(copy_call *copy, ferry_array *to, ferry_array *from,
         return ferry_fail(error, FERRY_E_ARGUMENT, "the source and the destination overlap");
     const ferry_options *own = &call->request.options;
     /* Going straight onto the caller's stream saves a small copy one wait. */
-    if (!own->async && ferry_copy_suits_driver(&job, own))
+    if (!own->async && !own->trace && ferry_copy_suits_driver(&job, own))
         return ferry_copy_by_driver(&job, true, own->report, error);
+    call->name = "copy";
     call->run = run;
     return ferry_call_submit(call, sizeof *copy, error);
 }

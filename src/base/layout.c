@@ -133,7 +133,12 @@ uint64_t ferry_layout_bytes(const ferry_layout *layout)
     return count == FERRY_UNKNOWN ? count : count * ferry_dtype_size(layout->dtype);
 }
 
-void ferry_layout_strides(const ferry_layout *layout, int64_t strides[FERRY_MAX_RANK])
+bool ferry_layout_same_shape(const ferry_layout *a, const ferry_layout *b)
+{
+    return a->rank == b->rank && memcmp(a->shape, b->shape, a->rank * sizeof *a->shape) == 0;
+}
+
+void ferry_layout_strides(const ferry_layout *layout, int64_t *strides)
 {
     uint64_t stride = ferry_dtype_size(layout->dtype);
     for (size_t place = layout->rank; place--;) {

@@ -7,6 +7,12 @@
 
 #define FERRY_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 
+/* X(argument, type) for the number of each type that jobs compute on. */
+/* clang-format off */
+#define FERRY_EACH_TYPE(X, a) \
+    X(a, 1) X(a, 2) X(a, 3) X(a, 4) X(a, 5) X(a, 6) X(a, 7) X(a, 8) X(a, 9) X(a, 10) X(a, 11) X(a, 12) X(a, 13)
+/* clang-format on */
+
 __extension__ typedef __int128 ferry_wide;
 __extension__ typedef unsigned __int128 ferry_uwide;
 
@@ -23,6 +29,8 @@ ferry_status ferry_layout_check(const ferry_layout *layout, bool open_ended, fer
 uint64_t ferry_layout_count(const ferry_layout *layout);
 uint64_t ferry_layout_bytes(const ferry_layout *layout);
 
+bool ferry_layout_same_shape(const ferry_layout *a, const ferry_layout *b);
+
 /* The axis that comes `place`-th in storage, the slowest first. */
 static inline size_t ferry_layout_axis(const ferry_layout *layout, size_t place)
 {
@@ -30,7 +38,7 @@ static inline size_t ferry_layout_axis(const ferry_layout *layout, size_t place)
 }
 
 /* Bytes from one element to the next along each axis. */
-void ferry_layout_strides(const ferry_layout *layout, int64_t strides[FERRY_MAX_RANK]);
+void ferry_layout_strides(const ferry_layout *layout, int64_t *strides);
 
 /* "(2, 3)", cut short if need be. */
 ferry_phrase ferry_shape_phrase(const ferry_layout *layout);

@@ -163,6 +163,7 @@ typedef struct ferry_owner {
 
 typedef struct ferry_backend {
     const char *name;
+    bool handles_are_addresses; /* a ferry_mem is the address of its first byte */
     /* Loads the driver and reports each device in order, as "NAME:N". With none to report it fails,
      * saying why and what to install. Once per context; `settings` outlives the devices. */
     ferry_status (*discover)(const ferry_settings *settings, ferry_found_fn found, void *user,

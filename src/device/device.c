@@ -99,7 +99,9 @@ void ferry_device_destroy(ferry_device *device)
     }
     for (ferry_program *program = device->programs, *next; program; program = next) {
         next = program->next;
-        if (alive)
+        if (!device->ops)
+            device->backend->destroy_native(program->handle);
+        else if (alive)
             device->ops->program_destroy(device->self, program->handle);
         free(program);
     }
@@ -133,19 +135,24 @@ bool ferry_device_same(const ferry_device *a, const ferry_device *b)
     return *x->pci_address && strcmp(x->pci_address, y->pci_address) == 0;
 }
 
-ferry_status ferry_channel_take(ferry_device *device, ferry_channel **channel, ferry_error *error)
+ferry_status ferry_channel_take(ferry_device *device, bool timed, ferry_channel **channel,
+                                ferry_error *error)
 {
     ferry_lock(&device->lock);
-    ferry_channel *taken = device->channels;
+    ferry_channel **link = &device->channels;
+    while (*link && (*link)->timed != timed)
+        link = &(*link)->next;
+    ferry_channel *taken = *link;
     if (taken)
-        device->channels = taken->next;
+        *link = taken->next;
     pthread_mutex_unlock(&device->lock);
     if (!taken) {
         taken = calloc(1, sizeof *taken);
         if (!taken)
             return ferry_fail_memory(error);
+        taken->timed = timed;
         const ferry_status status =
-            device->ops->queue_create(device->self, false, &taken->queue, error);
+            device->ops->queue_create(device->self, timed, &taken->queue, error);
         if (status != FERRY_OK) {
             free(taken);
             return status;
@@ -179,6 +186,17 @@ static bool find_program(ferry_device *device, const char *key, void **handle)
     return program != NULL;
 }
 
+static ferry_status build(const ferry_device *device, const char *source, void **handle,
+                          ferry_error *error)
+{
+    if (device->ops)
+        return device->ops->build(device->self, source, handle, error);
+    ferry_native *native;
+    FERRY_TRY(device->backend->build_native(device->settings, source, &native, error));
+    *handle = native;
+    return FERRY_OK;
+}
+
 static ferry_status add_program(ferry_device *device, const char *const *parts, void **handle,
                                 ferry_error *error)
 {
@@ -188,7 +206,7 @@ static ferry_status add_program(ferry_device *device, const char *const *parts, 
     const size_t key_bytes = strlen(parts[0]) + 1;
     ferry_program *program = malloc(sizeof *program + key_bytes);
     const ferry_status status = program && !source.failed
-                                    ? device->ops->build(device->self, source.data, handle, error)
+                                    ? build(device, source.data, handle, error)
                                     : ferry_fail_memory(error);
     ferry_text_free(&source);
     if (status != FERRY_OK) {

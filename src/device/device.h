@@ -27,6 +27,7 @@ typedef struct ferry_block {
 /* A queue, with fences to mark places in it. One thread at a time uses it. */
 typedef struct ferry_channel {
     struct ferry_channel *next;
+    bool timed;
     ferry_queue queue;
     ferry_fence fences[FERRY_CHANNEL_FENCES];
 } ferry_channel;
@@ -37,6 +38,7 @@ struct ferry_device {
     void *self;
     const ferry_backend *backend;
     ferry_context *context;
+    const ferry_settings *settings;
     void *foreign;            /* the caller's driver context that it works in, if any */
     const ferry_device *twin; /* then, the discovered device that it stands for */
 
@@ -68,11 +70,12 @@ const char *ferry_device_copy_only(ferry_device *device);
 bool ferry_device_same(const ferry_device *a, const ferry_device *b);
 
 /* Give a channel back only once its queue is idle. */
-ferry_status ferry_channel_take(ferry_device *device, ferry_channel **channel, ferry_error *error);
+ferry_status ferry_channel_take(ferry_device *device, bool timed, ferry_channel **channel,
+                                ferry_error *error);
 void ferry_channel_give(ferry_device *device, ferry_channel *channel, bool healthy);
 
 /* The program whose source is `parts` joined, built on first use. The list ends with NULL, and its
- * first part alone must tell programs apart. */
+ * first part alone must tell programs apart. On the CPU it is a ferry_native. */
 ferry_status ferry_device_program(ferry_device *device, const char *const *parts, void **program,
                                   ferry_error *error);
 

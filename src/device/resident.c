@@ -16,6 +16,16 @@ ferry_span ferry_resident_span(const ferry_store *store, uint64_t offset, uint64
     return (ferry_span){ resident->segments[offset / resident->segment_bytes], within };
 }
 
+bool ferry_residents_overlap(const ferry_store *a, const ferry_store *b)
+{
+    if (!a->device || a->device != b->device)
+        return false;
+    const uintptr_t x = (uintptr_t)((const ferry_resident *)a)->segments[0];
+    const uintptr_t y = (uintptr_t)((const ferry_resident *)b)->segments[0];
+    return a->device->backend->handles_are_addresses ? x < y + b->bytes && y < x + a->bytes
+                                                     : x == y;
+}
+
 ferry_status ferry_resident_transfer(ferry_store *store, uint64_t offset, void *host, size_t bytes,
                                      bool up, bool ordered, ferry_error *error)
 {
@@ -24,7 +34,7 @@ ferry_status ferry_resident_transfer(ferry_store *store, uint64_t offset, void *
     ferry_channel *channel = NULL;
     FERRY_TRY(ferry_device_open(device, error));
     if (!ordered || !resident->has_stream)
-        FERRY_TRY(ferry_channel_take(device, &channel, error));
+        FERRY_TRY(ferry_channel_take(device, false, &channel, error));
     ferry_queue queue = channel ? channel->queue : resident->stream;
     ferry_status status = FERRY_OK;
     for (uint64_t done = 0, run; done < bytes && status == FERRY_OK; done += run) {

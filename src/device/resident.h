@@ -25,6 +25,9 @@ ferry_status ferry_resident_set_stream(ferry_store *store, ferry_queue stream, f
 /* Where the byte at `offset` is. `room` gets the bytes from there to the end of its segment. */
 ferry_span ferry_resident_span(const ferry_store *store, uint64_t offset, uint64_t *room);
 
+/* Whether both are on one device, and describe some of the same memory. */
+bool ferry_residents_overlap(const ferry_store *a, const ferry_store *b);
+
 /* The driver's own copy, complete on return. With `ordered`, it follows the store's stream. */
 ferry_status ferry_resident_transfer(ferry_store *store, uint64_t offset, void *host, size_t bytes,
                                      bool up, bool ordered, ferry_error *error);

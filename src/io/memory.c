@@ -27,6 +27,14 @@ static void destroy_owned(ferry_store *store)
     free(store);
 }
 
+bool ferry_stores_overlap(const ferry_store *a, const ferry_store *b)
+{
+    if (!a->memory || !b->memory)
+        return a == b;
+    const uintptr_t x = (uintptr_t)a->memory, y = (uintptr_t)b->memory;
+    return x < y + b->bytes && y < x + a->bytes;
+}
+
 void ferry_memory_init(ferry_store *store, const void *memory, uint64_t bytes, bool writable)
 {
     static const ferry_store_ops ops = { .read = read_memory, .write = write_memory };

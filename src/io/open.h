@@ -9,6 +9,9 @@
 ferry_status ferry_input_open(int fd, const char *name, const ferry_layout *raw, uint64_t offset,
                               ferry_data *data, ferry_format *format, ferry_error *error);
 
+/* Replaces a pipe of unknown length by a nameless file in `folder` that holds all of it. */
+ferry_status ferry_input_spool(ferry_data *data, const char *folder, ferry_error *error);
+
 /* A file that appears at `path` when it is published. */
 ferry_status ferry_output_create(const char *path, ferry_format format, const ferry_layout *layout,
                                  ferry_store **store, ferry_error *error);

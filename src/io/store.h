@@ -40,6 +40,7 @@ struct ferry_store {
 typedef struct ferry_data {
     ferry_store *store;
     ferry_layout layout;
+    const struct ferry_formula *formula; /* for an expression, whose store is empty */
 } ferry_data;
 
 static inline void ferry_store_destroy(ferry_store *store)
@@ -47,6 +48,9 @@ static inline void ferry_store_destroy(ferry_store *store)
     if (store && store->ops->destroy)
         store->ops->destroy(store);
 }
+
+/* Whether two stores may share a byte. */
+bool ferry_stores_overlap(const ferry_store *a, const ferry_store *b);
 
 /* A sequential store serves one job. */
 static inline ferry_status ferry_store_spend(ferry_store *store, ferry_error *error)

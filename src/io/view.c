@@ -14,6 +14,7 @@ void ferry_view_start(ferry_view *view, ferry_store *store, uint64_t offset, siz
     view->store = store;
     view->offset = offset;
     view->item = item;
+    view->shift = 0;
     for (unsigned dim = 0; dim < FERRY_DIMS; dim++) {
         view->space[dim] = 1;
         view->end[dim] = 0;
@@ -57,6 +58,15 @@ void ferry_view_flat(ferry_view *view, ferry_store *store, uint64_t offset, size
     ferry_view_start(view, store, offset, item);
     ferry_view_add(view, FERRY_LENGTH, count, (int64_t)item);
     ferry_view_seal(view);
+}
+
+void ferry_view_slice(ferry_view *view, uint64_t first, uint64_t count)
+{
+    if (view->dense)
+        view->offset += first * view->item;
+    else
+        view->shift = first;
+    view->space[FERRY_LENGTH] = count;
 }
 
 uint64_t ferry_view_offset(const ferry_view *view, const ferry_box *box)
@@ -198,12 +208,16 @@ static ferry_status walk(grid *g, const ferry_box *box, unsigned dim, uint64_t o
     uint64_t pitch = view->item;
     for (unsigned later = dim + 1; later < FERRY_DIMS; later++)
         pitch *= box->count[later];
-    const unsigned rank = g->rank;
+    const unsigned rank = g->rank, slowest = dim ? view->end[dim - 1] : 0;
+    const uint64_t first = box->first[dim] + (dim == FERRY_LENGTH ? view->shift : 0);
+    uint64_t whole = 1;
+    for (unsigned axis = slowest; axis < view->end[dim]; axis++)
+        whole *= view->extent[axis];
     for (uint64_t done = 0, taken; done < box->count[dim]; done += taken) {
-        uint64_t rest = box->first[dim] + done, below = view->space[dim], start = offset;
+        uint64_t rest = first + done, below = whole, start = offset;
         bool begun = false;
         taken = 1;
-        for (unsigned axis = dim ? view->end[dim - 1] : 0; axis < view->end[dim]; axis++) {
+        for (unsigned axis = slowest; axis < view->end[dim]; axis++) {
             below /= view->extent[axis];
             const uint64_t at = rest / below, left = box->count[dim] - done;
             uint64_t extent = begun ? view->extent[axis] : 1;

@@ -27,6 +27,7 @@ typedef struct ferry_view {
     uint64_t offset; /* of the first element */
     size_t item;
     uint64_t space[FERRY_DIMS]; /* the length may be FERRY_UNKNOWN */
+    uint64_t shift;             /* along the length, from the axes' origin to the space's */
     bool dense;                 /* the store holds the space in packed form */
     unsigned end[FERRY_DIMS];   /* the axes below end[d] belong to dimensions up to d */
     uint64_t extent[FERRY_MAX_RANK];
@@ -41,6 +42,9 @@ void ferry_view_seal(ferry_view *view);
 /* One sequence of `count` neighbouring elements. */
 void ferry_view_flat(ferry_view *view, ferry_store *store, uint64_t offset, size_t item,
                      uint64_t count);
+
+/* Narrows a view of one sequence to part of it. */
+void ferry_view_slice(ferry_view *view, uint64_t first, uint64_t count);
 
 /* For dense views: where a box starts in the store, and whether it lies there in one piece. */
 uint64_t ferry_view_offset(const ferry_view *view, const ferry_box *box);

@@ -24,6 +24,15 @@ typedef struct fitting {
     uint64_t host_bytes; /* what the present shape needs */
 } fitting;
 
+uint64_t ferry_fit_bytes(const ferry_fit *fit, const ferry_task *task, unsigned operand)
+{
+    const ferry_view *view = task->operand[operand];
+    const uint64_t halo = operand < task->inputs ? task->halo : 0;
+    const uint64_t length =
+        ferry_min(fit->count[FERRY_LENGTH] + 2 * halo, view->space[FERRY_LENGTH]);
+    return fit->count[FERRY_OUTER] * length * fit->count[FERRY_INNER] * view->item;
+}
+
 static bool aligned(const ferry_view *view, uint64_t alignment)
 {
     return ((uintptr_t)view->store->memory + view->offset) % alignment == 0;
@@ -102,7 +111,7 @@ static void shape_chunk(const fitting *f, uint64_t elements)
         count[FERRY_LENGTH] = length;
     } else if (least <= elements / inner) {
         count[FERRY_LENGTH] = least * ferry_pow2_floor(elements / inner / least);
-    } else if (!f->sequential) {
+    } else if (!f->sequential && !f->task->whole_rows) {
         const uint64_t columns = ferry_max(elements / least, 1);
         count[FERRY_INNER] = columns < 64 ? columns : columns / 64 * 64;
     }
@@ -119,6 +128,9 @@ static void divide_threads(const fitting *f, unsigned threads)
     ferry_fit *fit = f->fit;
     const uint64_t fair = ferry_max(ferry_min(threads, fit->chunks) / fit->share_count, 1);
     uint64_t left = ferry_min(threads, fit->chunks);
+    /* Drivers have threads of their own. Only reading a file is slow enough to need every core. */
+    const ferry_store *source = f->task->operand[0]->store;
+    const unsigned spare = source->memory || source->device ? threads / 8 : 0;
     ferry_share *cpu = NULL;
     fit->lanes = 0;
     for (size_t i = 0; i < fit->share_count; i++) {
@@ -126,7 +138,7 @@ static void divide_threads(const fitting *f, unsigned threads)
         const unsigned routes = routes_of(f->task, share);
         uint64_t useful = f->task->ops ? 4 : 1;
         if (routes & (FERRY_ROUTE_STAGED | FERRY_ROUTE_DRIVER) && !f->sequential)
-            useful = ferry_min(threads - threads / 8, MOST_STAGERS); /* drivers have threads too */
+            useful = ferry_min(threads - spare, MOST_STAGERS);
         if (routes == FERRY_ROUTE_HOST) {
             cpu = share;
             continue;
@@ -142,20 +154,39 @@ static void divide_threads(const fitting *f, unsigned threads)
     fit->workers = (unsigned)ferry_min(threads, fit->lanes);
 }
 
-/* Whether the host's copy of every chunk can be handed to this processor as it is. */
-static bool usable_in_place(const fitting *f, const ferry_device *device, const ferry_view *view)
+/* Whether the task takes every chunk of the operand as it lies in its store. */
+static bool lies_right(const fitting *f, unsigned k)
 {
+    const ferry_view *view = f->task->operand[k];
+    if (f->task->periodic && k < f->task->inputs && f->fit->chunks > 1)
+        return false;
+    return f->task->packed ? ferry_view_contiguous(view, f->fit->count) : view->dense;
+}
+
+/* Drivers do not allow two zero-copy buffers over the same bytes. */
+static bool shares_bytes(const ferry_task *task, unsigned k)
+{
+    for (unsigned other = k + 1; other < task->operands; other++)
+        if (ferry_stores_overlap(task->operand[k]->store, task->operand[other]->store))
+            return true;
+    return task->halo && k < task->inputs;
+}
+
+/* Whether the host's copy of every chunk can be handed to this processor as it is. */
+static bool usable_in_place(const fitting *f, const ferry_device *device, unsigned k)
+{
+    const ferry_view *view = f->task->operand[k];
     if (view->store->sequential)
         return true; /* the window holds it, page-aligned */
-    if (!view->store->memory || !view->dense || !aligned(view, view->item))
+    if (!view->store->memory || !lies_right(f, k) || !aligned(view, view->item))
         return false;
     if (!device->ops)
         return true;
     const uint64_t alignment = device->facts.wrap_alignment;
     const uint64_t step = ferry_volume(f->fit->count) * view->item;
     const uint64_t sequence = f->space[FERRY_LENGTH] * f->space[FERRY_INNER] * view->item;
-    return ferry_view_contiguous(view, f->fit->count) && aligned(view, alignment) &&
-           (f->fit->chunks == 1 || step % alignment == 0) &&
+    return !shares_bytes(f->task, k) && ferry_view_contiguous(view, f->fit->count) &&
+           aligned(view, alignment) && (f->fit->chunks == 1 || step % alignment == 0) &&
            (f->space[FERRY_OUTER] == 1 || sequence <= step || sequence % alignment == 0);
 }
 
@@ -175,15 +206,16 @@ static void size_lane(const fitting *f, ferry_share *share, uint64_t slot_limit)
     for (unsigned k = 0; k < task->operands; k++) {
         const ferry_view *view = task->operand[k];
         ferry_access *access = &share->access[k];
-        const uint64_t bytes = ferry_block_size(ferry_volume(fit->count) * view->item);
+        const uint64_t bytes = ferry_block_size(ferry_fit_bytes(fit, task, k));
         access->host_bytes = access->device_bytes = 0;
         if (access->route == FERRY_ROUTE_DIRECT && !ferry_view_contiguous(view, fit->count))
             access->route = FERRY_ROUTE_STAGED;
         if (access->route == FERRY_ROUTE_STAGED && !f->relayed)
             staged = ferry_max(staged, bytes);
         if (access->route & (FERRY_ROUTE_HOST | FERRY_ROUTE_ZERO_COPY))
-            access->host_bytes = usable_in_place(f, share->device, view) ? 0 : bytes;
-        else if (task->ops && (access->route != FERRY_ROUTE_RESIDENT || !in_one_allocation(view)))
+            access->host_bytes = usable_in_place(f, share->device, k) ? 0 : bytes;
+        else if (task->ops && (access->route != FERRY_ROUTE_RESIDENT || !in_one_allocation(view) ||
+                               !lies_right(f, k) || (task->from_zero && fit->chunks > 1)))
             access->device_bytes = bytes;
     }
     if (!task->ops) { /* one buffer at most, and none if either end is addressable */
@@ -230,7 +262,7 @@ static void size_job(fitting *f, uint64_t elements, bool frugal)
         fit->result_bytes > FERRY_SMALL_RESULT ? ferry_block_size(fit->result_bytes) : 0;
     for (unsigned k = 0; k < task->operands; k++)
         if (task->operand[k]->store->sequential)
-            entry += ferry_block_size(ferry_volume(fit->count) * task->operand[k]->item);
+            entry += ferry_block_size(ferry_fit_bytes(fit, task, k));
     /* A wide window lets the rest go on while one thread is descheduled or one device is slow. */
     const uint64_t wide = entry ? 2 * fit->lanes : ferry_max(256, UINT64_C(8) * fit->lanes);
     fit->window = (unsigned)ferry_min(frugal ? 1 : wide, fit->chunks);
@@ -242,7 +274,7 @@ static ferry_status over_budget(const fitting *f, const char *whose, uint64_t ne
 {
     if (!error)
         return FERRY_E_BUDGET;
-    const bool pipe = f->sequential && f->space[FERRY_INNER] > 1;
+    const bool pipe = f->sequential && f->space[FERRY_INNER] > 1 && !f->task->whole_rows;
     return ferry_fail(error, FERRY_E_BUDGET,
                       "the smallest piece of this job needs %s of memory on %s, but the budget is "
                       "%s; raise %s%s",
@@ -313,6 +345,12 @@ ferry_status ferry_fit_task(const ferry_request *request, const ferry_task *task
                                  : preferred_chunk(&f, threads);
     const uint64_t most_result = (f.routes == FERRY_ROUTE_RESIDENT ? 4 : 1) * FERRY_SLOT_BYTES;
     uint64_t elements = ferry_max(bytes / f.item, 1);
+    if (!asked) {
+        const uint64_t most =
+            f.routes == FERRY_ROUTE_HOST ? task->most_on_host : task->most_on_device;
+        elements = most ? ferry_min(elements, most / f.item) : elements;
+        elements = ferry_max(elements, ferry_min(task->least_elements, 64 * FERRY_MIB / f.item));
+    }
     /* Give up what costs least first: large chunks, then threads, then overlap, then the rest. */
     for (bool frugal = false;;) {
         shape_chunk(&f, elements);

@@ -40,6 +40,9 @@ typedef struct ferry_fit {
     ferry_share share[FERRY_MAX_DEVICES];
 } ferry_fit;
 
+/* The bytes of an operand in the largest chunk, its halo included. */
+uint64_t ferry_fit_bytes(const ferry_fit *fit, const ferry_task *task, unsigned operand);
+
 /* The caller fills in each share's device, program and limit. */
 ferry_status ferry_fit_task(const ferry_request *request, const ferry_task *task, ferry_fit *fit,
                             ferry_error *error);

@@ -44,6 +44,7 @@ ferry_status ferry_gather(ferry_lane *lane, const ferry_view *view, const ferry_
         args.count[dim] = box->count[dim];
         args.space[dim] = view->space[dim];
     }
+    args.first[FERRY_LENGTH] += view->shift;
     for (unsigned axis = 0; axis < args.rank; axis++) {
         args.extent[axis] = view->extent[axis];
         args.stride[axis] = (u64)view->stride[axis];

@@ -30,7 +30,9 @@ static ferry_status take_buffers(ferry_lane *lane, ferry_error *error)
     }
     if (!device->ops || run->fit.relay_bytes)
         return FERRY_OK;
-    return ferry_channel_take(device, &lane->channel, error);
+    FERRY_TRY(ferry_channel_take(device, run->trace, &lane->channel, error));
+    lane->track = ferry_track_open(run->trace, device, lane->channel->queue);
+    return FERRY_OK;
 }
 
 ferry_status ferry_lane_open(ferry_lane *lane, ferry_error *error)
@@ -49,6 +51,7 @@ void ferry_lane_close(ferry_lane *lane)
     if (lane->channel) {
         const bool idle = !lane->run->failed ||
                           device->ops->finish(device->self, lane->channel->queue, NULL) == FERRY_OK;
+        ferry_track_close(lane->track);
         ferry_channel_give(device, lane->channel, idle);
     }
     ferry_block_give(lane->scratch);
@@ -59,38 +62,9 @@ void ferry_lane_close(ferry_lane *lane)
     *lane = (ferry_lane){ .run = lane->run, .share = lane->share, .tally = lane->tally };
 }
 
-static void set_pitch(ferry_port *port, const uint64_t count[FERRY_DIMS])
+static uint64_t input_bytes(const ferry_lane *lane, const ferry_entry *entry)
 {
-    port->pitch[FERRY_LENGTH] = count[FERRY_INNER];
-    port->pitch[FERRY_OUTER] = count[FERRY_LENGTH] * count[FERRY_INNER];
-}
-
-/* Makes an operand addressable by the host: where it is, or in the lane's buffer. */
-static ferry_status bind_host(ferry_lane *lane, const ferry_entry *entry, unsigned k,
-                              ferry_port *port, ferry_error *error)
-{
-    const ferry_task *task = lane->run->task;
-    const ferry_view *view = task->operand[k];
-    set_pitch(port, entry->box.count);
-    if (entry->held[k]) {
-        port->host = entry->held[k]->host;
-    } else if (lane->buffer[k]) {
-        port->host = lane->buffer[k]->host;
-        if (k < task->inputs)
-            return ferry_view_read(view, &entry->box, port->host, error);
-    } else {
-        port->host = view->store->memory + ferry_view_offset(view, &entry->box);
-        set_pitch(port, view->space);
-    }
-    return FERRY_OK;
-}
-
-static ferry_status unbind_host(ferry_lane *lane, const ferry_entry *entry, unsigned k,
-                                ferry_error *error)
-{
-    if (k < lane->run->task->inputs || !lane->buffer[k])
-        return FERRY_OK;
-    return ferry_view_write(lane->run->task->operand[k], &entry->box, lane->buffer[k]->host, error);
+    return ferry_volume(entry->box.count) * lane->run->fit.input_item;
 }
 
 static ferry_status compute_on_host(ferry_lane *lane, ferry_entry *entry, ferry_chunk *chunk,
@@ -98,17 +72,20 @@ static ferry_status compute_on_host(ferry_lane *lane, ferry_entry *entry, ferry_
 {
     ferry_task *task = lane->run->task;
     for (unsigned k = 0; k < task->operands; k++)
-        FERRY_TRY(bind_host(lane, entry, k, &chunk->port[k], error));
+        FERRY_TRY(ferry_bind_host(lane, entry, k, &chunk->port[k], error));
+    const double start = ferry_trace_now(lane->run->trace);
     FERRY_TRY(task->ops->compute(task, chunk, error));
+    ferry_trace_step(lane->run->trace, "compute", start, input_bytes(lane, entry));
     for (unsigned k = task->inputs; k < task->operands; k++)
-        FERRY_TRY(unbind_host(lane, entry, k, error));
+        FERRY_TRY(ferry_unbind_host(lane, entry, k, error));
     return ferry_run_finish(lane->run, entry, error);
 }
 
 static ferry_status copy_on_host(ferry_lane *lane, ferry_entry *entry, ferry_error *error)
 {
     const ferry_task *task = lane->run->task;
-    char *from = ferry_entry_data(lane->run, entry, 0), *to = ferry_entry_data(lane->run, entry, 1);
+    char *from = ferry_entry_data(lane->run, entry, 0, &entry->box),
+         *to = ferry_entry_data(lane->run, entry, 1, &entry->box);
     if (!from) {
         from = to ? to : lane->buffer[0]->host;
         FERRY_TRY(ferry_view_read(task->operand[0], &entry->box, from, error));
@@ -120,99 +97,6 @@ static ferry_status copy_on_host(ferry_lane *lane, ferry_entry *entry, ferry_err
     return ferry_run_finish(lane->run, entry, error);
 }
 
-/* Points the port into a resident array, if the whole box lies in one of its segments. */
-static bool bind_in_place(const ferry_view *view, const ferry_box *box, ferry_port *port)
-{
-    if (!view->dense)
-        return false;
-    ferry_box last = *box;
-    for (unsigned dim = 0; dim < FERRY_DIMS; dim++)
-        last.first[dim] += box->count[dim] - 1;
-    const uint64_t offset = ferry_view_offset(view, box);
-    uint64_t room;
-    port->span = ferry_resident_span(view->store, offset, &room);
-    set_pitch(port, view->space);
-    return ferry_view_offset(view, &last) - offset < room;
-}
-
-static ferry_status bind_device(ferry_lane *lane, ferry_entry *entry, unsigned k, ferry_port *port,
-                                ferry_error *error)
-{
-    const ferry_task *task = lane->run->task;
-    const ferry_view *view = task->operand[k];
-    const ferry_device *device = lane->share->device;
-    const ferry_route route = lane->share->access[k].route;
-    if (route == FERRY_ROUTE_ZERO_COPY) {
-        FERRY_TRY(bind_host(lane, entry, k, port, error));
-        port->span.offset = 0;
-        return device->ops->wrap(device->self, port->host,
-                                 ferry_volume(entry->box.count) * view->item, k >= task->inputs,
-                                 &port->span.mem, error);
-    }
-    if (route == FERRY_ROUTE_RESIDENT && bind_in_place(view, &entry->box, port))
-        return FERRY_OK;
-    port->span = (ferry_span){ lane->buffer[k]->mem, 0 };
-    set_pitch(port, entry->box.count);
-    if (k >= task->inputs)
-        return FERRY_OK;
-    if (route == FERRY_ROUTE_RESIDENT)
-        return ferry_gather(lane, view, &entry->box, port->span, false, error);
-    return ferry_ring_send(lane, k, &entry->box, ferry_entry_data(lane->run, entry, k), port->span,
-                           error);
-}
-
-/* Queues the way home for outputs and the result. `covered`: a ring step follows it all. */
-static ferry_status bring_back(ferry_lane *lane, ferry_entry *entry, const ferry_chunk *chunk,
-                               bool *covered, ferry_error *error)
-{
-    const ferry_task *task = lane->run->task;
-    for (unsigned k = task->inputs; k < task->operands; k++) {
-        const ferry_route route = lane->share->access[k].route;
-        const ferry_span span = chunk->port[k].span;
-        if (route & (FERRY_ROUTE_STAGED | FERRY_ROUTE_DIRECT))
-            FERRY_TRY(ferry_ring_receive(lane, k, &entry->box,
-                                         ferry_entry_data(lane->run, entry, k), span, error));
-        else if (route == FERRY_ROUTE_RESIDENT && lane->buffer[k] &&
-                 span.mem == lane->buffer[k]->mem)
-            FERRY_TRY(ferry_gather(lane, task->operand[k], &entry->box, span, true, error));
-        *covered = route == FERRY_ROUTE_STAGED;
-    }
-    const uint64_t bytes = task->ops->measure(task, chunk->device, entry->box.count).result;
-    *covered = *covered || bytes;
-    return ferry_ring_receive_bytes(lane, ferry_entry_result(entry), chunk->result_at, bytes,
-                                    error);
-}
-
-/* Zero-copy has no transfer to overlap, so such a chunk is finished here and now. This lets go of
- * the first `bound` operands whatever `status` is. */
-static ferry_status unwrap(ferry_lane *lane, const ferry_entry *entry, const ferry_chunk *chunk,
-                           unsigned bound, ferry_status status, ferry_error *error)
-{
-    const ferry_task *task = lane->run->task;
-    const ferry_device *device = chunk->device;
-    bool finished = false;
-    for (unsigned k = 0; k < bound; k++) {
-        if (lane->share->access[k].route != FERRY_ROUTE_ZERO_COPY)
-            continue;
-        ferry_error *first = status == FERRY_OK ? error : NULL;
-        ferry_status step =
-            finished ? FERRY_OK : device->ops->finish(device->self, chunk->queue, first);
-        const bool written = k >= task->inputs && status == FERRY_OK && step == FERRY_OK;
-        const ferry_status released =
-            device->ops->unwrap(device->self, chunk->queue, chunk->port[k].span.mem,
-                                ferry_volume(entry->box.count) * task->operand[k]->item, written,
-                                step == FERRY_OK ? first : NULL);
-        if (step == FERRY_OK)
-            step = released;
-        if (written && step == FERRY_OK)
-            step = unbind_host(lane, entry, k, error);
-        if (status == FERRY_OK)
-            status = step;
-        finished = true;
-    }
-    return status;
-}
-
 static ferry_status compute_on_device(ferry_lane *lane, ferry_entry *entry, ferry_chunk *chunk,
                                       ferry_error *error)
 {
@@ -222,14 +106,17 @@ static ferry_status compute_on_device(ferry_lane *lane, ferry_entry *entry, ferr
     bool covered = false;
     chunk->queue = lane->channel->queue;
     while (bound < task->operands && status == FERRY_OK) {
-        status = bind_device(lane, entry, bound, &chunk->port[bound], error);
+        status = ferry_bind_device(lane, entry, bound, &chunk->port[bound], error);
         bound += status == FERRY_OK;
     }
-    if (status == FERRY_OK)
+    if (status == FERRY_OK) {
+        ferry_track_begin(lane->track);
         status = task->ops->launch(task, chunk, error);
+        ferry_track_end(lane->track, "kernel", input_bytes(lane, entry));
+    }
     if (status == FERRY_OK)
-        status = bring_back(lane, entry, chunk, &covered, error);
-    FERRY_TRY(unwrap(lane, entry, chunk, bound, status, error));
+        status = ferry_bring_back(lane, entry, chunk, &covered, error);
+    FERRY_TRY(ferry_unwrap(lane, entry, chunk, bound, status, error));
     return ferry_ring_seal(lane, entry, covered, error);
 }
 
@@ -240,7 +127,7 @@ static ferry_status copy_on_device(ferry_lane *lane, ferry_entry *entry, ferry_e
     const unsigned near = lane->share->access[1].route == FERRY_ROUTE_RESIDENT, far = !near;
     const ferry_view *view = task->operand[near];
     const ferry_route route = lane->share->access[far].route;
-    char *data = ferry_entry_data(lane->run, entry, far);
+    char *data = ferry_entry_data(lane->run, entry, far, &entry->box);
     const uint64_t offset = ferry_view_offset(view, &entry->box);
     for (uint64_t done = 0; done < ferry_volume(entry->box.count);) {
         uint64_t room;
@@ -266,6 +153,11 @@ ferry_status ferry_lane_process(ferry_lane *lane, ferry_entry *entry, ferry_erro
         return (lane->channel ? copy_on_device : copy_on_host)(lane, entry, error);
     ferry_chunk chunk;
     chunk.box = entry->box;
+    chunk.reach = entry->reach;
+    chunk.run = lane->run;
+    chunk.number = entry->number;
+    chunk.queue = NULL;
+    chunk.result_bytes = 0;
     chunk.device = lane->share->device;
     chunk.program = lane->share->program;
     chunk.scratch = lane->scratch;

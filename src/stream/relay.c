@@ -29,9 +29,8 @@ static ferry_status queue_batch(ferry_run *run, uint64_t batch, uint64_t next, f
     for (uint64_t done = 0, bytes = batch_bytes(run, batch), n; done < bytes; done += n) {
         const ferry_span span = ferry_resident_span(view->store, offset + done, &n);
         n = ferry_min(n, bytes - done);
-        FERRY_TRY(relay->up
-                      ? device->ops->upload(device->self, queue, span, host + done, n, error)
-                      : device->ops->download(device->self, queue, host + done, span, n, error));
+        FERRY_TRY(ferry_queue_transfer(device, queue, relay->track, span, host + done, n, relay->up,
+                                       error));
     }
     if (!batch_bytes(run, next))
         return FERRY_OK;
@@ -68,7 +67,9 @@ ferry_status ferry_relay_open(ferry_run *run, ferry_error *error)
 {
     ferry_relay *relay = &run->relay;
     relay->up = run->fit.share[0].access[0].route == FERRY_ROUTE_STAGED;
-    FERRY_TRY(ferry_channel_take(run->fit.share[0].device, &relay->channel, error));
+    ferry_device *device = run->fit.share[0].device;
+    FERRY_TRY(ferry_channel_take(device, run->trace, &relay->channel, error));
+    relay->track = ferry_track_open(run->trace, device, relay->channel->queue);
     FERRY_TRY(take_slots(run, error));
     for (unsigned batch = 0; batch < relay->slot_count; batch++) {
         if (relay->up)
@@ -88,6 +89,7 @@ ferry_status ferry_relay_close(ferry_run *run, ferry_error *error)
     const bool idle = !relay->up && run->bytes_done == run->space[FERRY_LENGTH];
     const ferry_status status =
         idle ? FERRY_OK : device->ops->finish(device->self, relay->channel->queue, error);
+    ferry_track_close(relay->track);
     ferry_channel_give(device, relay->channel, status == FERRY_OK);
     for (unsigned i = 0; i < relay->slot_count; i++)
         ferry_block_give(relay->slots[i].block);
@@ -123,13 +125,15 @@ ferry_status ferry_relay_process(ferry_run *run, ferry_entry *entry, ferry_error
     const ferry_view *far = run->task->operand[!relay->up];
     char *piece = slot->block->host + first % run->fit.relay_bytes;
     FERRY_TRY(await_slot(run, batch, error));
+    const double start = ferry_trace_now(run->trace);
     if (relay->up)
         FERRY_TRY(ferry_view_read(far, &entry->box, piece, error));
     else if (far->store->memory)
-        ferry_run_deliver(run, far, ferry_entry_data(run, entry, 1), piece, bytes);
+        ferry_run_deliver(run, far, ferry_entry_data(run, entry, 1, &entry->box), piece, bytes);
     else
         FERRY_TRY(ferry_view_write(far, &entry->box, piece, error));
-    if ((slot->done += bytes) == batch_bytes(run, batch)) {
+    ferry_trace_step(run->trace, relay->up ? "stage" : "deliver", start, bytes);
+    if (atomic_fetch_add(&slot->done, bytes) + bytes == batch_bytes(run, batch)) {
         slot->done = 0;
         FERRY_TRY(queue_batch(run, relay->up ? batch : next, next, error));
     }

@@ -42,8 +42,11 @@ void ferry_report_add_device(ferry_report *report, const ferry_device *device, u
 {
     if (!report || report->info.device_count == FERRY_MAX_DEVICES)
         return;
-    report->devices[report->info.device_count++] = (ferry_report_device){
-        .id = device->facts.id, .bytes = bytes, .peak_memory = peak_memory, .routes = routes
-    };
+    report->devices[report->info.device_count++] =
+        (ferry_report_device){ .id = device->facts.id,
+                               .bytes = bytes,
+                               .peak_memory = peak_memory,
+                               .routes = routes,
+                               .vectorised = -1 };
     report->info.bytes += bytes;
 }

@@ -28,7 +28,9 @@ typedef struct ferry_request {
     ferry_options options;
     const atomic_bool *cancel; /* may be NULL */
     uint64_t host_taken;       /* of the host budget, by the operation itself */
-    bool optional;             /* unfit devices are left out, and the CPU stands in for all */
+    bool optional;             /* unfit devices are left out */
+    /* Lists the devices to try, in turn, if that leaves none. */
+    ferry_device *(*standby)(ferry_context *context, size_t index);
     size_t device_count;
     ferry_device *devices[FERRY_MAX_DEVICES];
 } ferry_request;
@@ -38,6 +40,7 @@ uint64_t ferry_request_host_budget(const ferry_request *request);
 struct ferry_report {
     ferry_report_info info;
     ferry_report_device devices[FERRY_MAX_DEVICES];
+    ferry_verdict verdicts[FERRY_MAX_DEVICES];
     char warnings[FERRY_MAX_WARNINGS][512];
 };
 

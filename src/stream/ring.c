@@ -16,6 +16,25 @@ void ferry_run_deliver(const ferry_run *run, const ferry_view *view, char *to, c
         memcpy(to, from, bytes);
 }
 
+ferry_status ferry_queue_transfer(const ferry_device *device, ferry_queue queue, ferry_track *track,
+                                  ferry_span span, char *host, size_t bytes, bool up,
+                                  ferry_error *error)
+{
+    ferry_track_begin(track);
+    const ferry_status status =
+        up ? device->ops->upload(device->self, queue, span, host, bytes, error)
+           : device->ops->download(device->self, queue, host, span, bytes, error);
+    ferry_track_end(track, up ? "upload" : "download", bytes);
+    return status;
+}
+
+static ferry_status transfer(const ferry_lane *lane, ferry_span span, const char *host,
+                             size_t bytes, bool up, ferry_error *error)
+{
+    return ferry_queue_transfer(lane->share->device, lane->channel->queue, lane->track, span,
+                                (char *)host, bytes, up, error);
+}
+
 static ferry_status retire_oldest(ferry_lane *lane, ferry_error *error)
 {
     ferry_run *run = lane->run;
@@ -24,10 +43,13 @@ static ferry_status retire_oldest(ferry_lane *lane, ferry_error *error)
     FERRY_TRY(device->ops->fence_wait(device->self, lane->channel->fences[lane->oldest], error));
     lane->oldest = (lane->oldest + 1) % lane->ring_size;
     lane->in_flight--;
+    const double start = ferry_trace_now(run->trace);
     if (step->to)
         ferry_run_deliver(run, step->view, step->to, step->slot->host, step->bytes);
     else if (step->view)
         FERRY_TRY(ferry_view_write(step->view, &step->piece, step->slot->host, error));
+    if (step->view)
+        ferry_trace_step(run->trace, "deliver", start, step->bytes);
     return step->finishes ? ferry_run_finish(run, step->finishes, error) : FERRY_OK;
 }
 
@@ -103,21 +125,21 @@ ferry_status ferry_ring_send(ferry_lane *lane, unsigned operand, const ferry_box
                              const char *data, ferry_span to, ferry_error *error)
 {
     const ferry_view *view = lane->run->task->operand[operand];
-    const ferry_device *device = lane->share->device;
-    ferry_queue queue = lane->channel->queue;
     const uint64_t total = ferry_volume(box->count), item = view->item;
     if (lane->share->access[operand].route != FERRY_ROUTE_STAGED)
-        return device->ops->upload(device->self, queue, to, data, total * item, error);
+        return transfer(lane, to, data, total * item, true, error);
     for (uint64_t done = 0; done < total;) {
         ferry_step *step;
         FERRY_TRY(next_slot(lane, &step, error));
         const ferry_box piece = ferry_box_piece(box, done, lane->share->slot_bytes / item);
         const size_t bytes = ferry_volume(piece.count) * item;
+        const double start = ferry_trace_now(lane->run->trace);
         if (data)
             memcpy(step->slot->host, data + done * item, bytes);
         else
             FERRY_TRY(ferry_view_read(view, &piece, step->slot->host, error));
-        FERRY_TRY(device->ops->upload(device->self, queue, to, step->slot->host, bytes, error));
+        ferry_trace_step(lane->run->trace, "stage", start, bytes);
+        FERRY_TRY(transfer(lane, to, step->slot->host, bytes, true, error));
         FERRY_TRY(push(lane, error));
         to.offset += bytes;
         done += bytes / item;
@@ -129,7 +151,6 @@ ferry_status ferry_ring_send(ferry_lane *lane, unsigned operand, const ferry_box
 static ferry_status receive(ferry_lane *lane, const ferry_view *view, const ferry_box *box,
                             char *data, ferry_span from, ferry_error *error)
 {
-    const ferry_device *device = lane->share->device;
     const uint64_t total = ferry_volume(box->count), item = view ? view->item : 1;
     for (uint64_t done = 0; done < total;) {
         ferry_step *step;
@@ -138,8 +159,7 @@ static ferry_status receive(ferry_lane *lane, const ferry_view *view, const ferr
         step->piece = ferry_box_piece(box, done, lane->share->slot_bytes / item);
         step->bytes = ferry_volume(step->piece.count) * item;
         step->to = data ? data + done * item : NULL;
-        FERRY_TRY(device->ops->download(device->self, lane->channel->queue, step->slot->host, from,
-                                        step->bytes, error));
+        FERRY_TRY(transfer(lane, from, step->slot->host, step->bytes, false, error));
         FERRY_TRY(push(lane, error));
         from.offset += step->bytes;
         done += step->bytes / item;
@@ -151,11 +171,9 @@ ferry_status ferry_ring_receive(ferry_lane *lane, unsigned operand, const ferry_
                                 char *data, ferry_span from, ferry_error *error)
 {
     const ferry_view *view = lane->run->task->operand[operand];
-    const ferry_device *device = lane->share->device;
     if (lane->share->access[operand].route == FERRY_ROUTE_STAGED)
         return receive(lane, view, box, data, from, error);
-    return device->ops->download(device->self, lane->channel->queue, data, from,
-                                 ferry_volume(box->count) * view->item, error);
+    return transfer(lane, from, data, ferry_volume(box->count) * view->item, false, error);
 }
 
 ferry_status ferry_ring_receive_bytes(ferry_lane *lane, void *to, ferry_span from, uint64_t bytes,

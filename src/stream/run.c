@@ -38,8 +38,10 @@ static ferry_status enlist(ferry_run *run, ferry_device *device, ferry_error *er
     share->program = NULL;
     share->limit = budget ? budget : device->facts.memory_total / 2;
     FERRY_TRY(ferry_device_open(device, error));
+    const double start = ferry_trace_now(run->trace);
     if (task->ops)
         FERRY_TRY(task->ops->prepare(task, device, &share->program, error));
+    ferry_trace_step(run->trace, "prepare", start, 0);
     run->tally[run->fit.share_count++] = (ferry_tally){ .on_device = device->ops != NULL };
     return FERRY_OK;
 }
@@ -55,7 +57,16 @@ static ferry_status enlist_all(ferry_run *run, ferry_error *error)
         else if (status != FERRY_OK)
             return status;
     }
-    return run->fit.share_count ? FERRY_OK : enlist(run, request->runtime->cpu, error);
+    /* If nothing else is fit either, the first choice's reason is the one to give. */
+    for (size_t i = 0; !run->fit.share_count; i++) {
+        ferry_device *device = request->standby(request->runtime->cpu->context, i);
+        ferry_error own;
+        if (!device)
+            return FERRY_E_UNSUPPORTED;
+        if (enlist(run, device, &own) == FERRY_E_COMPILE)
+            return ferry_fail(error, FERRY_E_COMPILE, "%s", own.message);
+    }
+    return FERRY_OK;
 }
 
 /* Gives one chunk to the lane, if there is one for it. */
@@ -67,7 +78,7 @@ static ferry_claim feed(ferry_lane *lane, bool wait, bool leader, ferry_error *e
             return FERRY_CLAIM_NEVER;
         const ferry_status status = ferry_lane_open(lane, error);
         if (status == FERRY_E_MEMORY)
-            ferry_run_warn(run, error, "the job ran with fewer threads");
+            ferry_run_warn(run, error, FERRY_FEWER_THREADS);
         else if (status != FERRY_OK)
             ferry_run_fail(run, error);
         if (status != FERRY_OK)
@@ -163,7 +174,7 @@ static ferry_status settle(crowd *all, ferry_error *error)
     }
 }
 
-static void report(const ferry_run *run)
+static void report(const ferry_run *run, unsigned threads)
 {
     ferry_report *to = run->request->options.report;
     if (!to)
@@ -171,12 +182,26 @@ static void report(const ferry_run *run)
     to->info.peak_host_memory = ferry_max(to->info.peak_host_memory, run->host_memory);
     to->info.chunk_bytes = ferry_volume(run->fit.count) * run->fit.input_item;
     to->info.chunks = run->committed;
-    to->info.threads = run->fit.workers;
+    to->info.threads = threads;
+    if (threads < run->fit.workers)
+        ferry_report_add_warning(to, "the system would not start more", FERRY_FEWER_THREADS);
     for (size_t i = 0; i < run->fit.share_count; i++) {
         const ferry_tally *tally = &run->tally[i];
-        if (tally->bytes)
-            ferry_report_add_device(to, run->fit.share[i].device, tally->bytes, tally->memory,
-                                    tally->routes);
+        const ferry_share *share = &run->fit.share[i];
+        if (!tally->bytes)
+            continue;
+        const size_t index = to->info.device_count;
+        ferry_report_add_device(to, share->device, tally->bytes, tally->memory, tally->routes);
+        if (!run->task->users_code || index == to->info.device_count)
+            continue;
+        ferry_verdict *verdict = &to->verdicts[index];
+        if (share->device->ops)
+            share->device->ops->program_verdict(share->device->self, share->program, verdict);
+        else
+            *verdict = ((const ferry_native *)share->program)->verdict;
+        to->devices[index].compiler = verdict->text;
+        to->devices[index].vectorised = verdict->vectorised;
+        to->devices[index].inexact = run->task->inexact;
     }
 }
 
@@ -212,8 +237,7 @@ static ferry_status stream(ferry_run *run, ferry_block **state, ferry_error *err
     if (status == FERRY_OK) {
         if (task->ops && task->ops->begin)
             task->ops->begin(task, run->fit.count, *state ? (*state)->host : NULL);
-        ferry_pool_run(&runtime->pool, run->fit.workers, work, &all);
-        report(run);
+        report(run, ferry_pool_run(&runtime->pool, run->fit.workers, work, &all));
     }
     const ferry_status closed = ferry_relay_close(run, status == FERRY_OK ? error : NULL);
     status = status == FERRY_OK ? closed : status;
@@ -239,6 +263,7 @@ ferry_status ferry_stream_run(const ferry_request *request, ferry_task *task, fe
     run.space = task->operand[0]->space;
     run.host_memory = request->host_taken;
     run.error = error;
+    run.trace = request->options.trace;
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);

@@ -3,10 +3,12 @@
 #define FERRY_STREAM_RUN_H
 
 #include "stream/fit.h"
+#include "stream/trace.h"
 
 /* A chunk from its claim to its commit. */
 typedef struct ferry_entry {
-    ferry_box box;
+    ferry_box box, reach; /* as in ferry_chunk */
+    uint64_t number;
     bool done;
     ferry_block *result_block;
     ferry_block *held[FERRY_MAX_OPERANDS]; /* the packed data of sequential operands */
@@ -32,9 +34,11 @@ typedef struct ferry_relay {
     bool up;
     unsigned slot_count;
     ferry_channel *channel;
+    ferry_track *track;
     ferry_relay_slot slots[FERRY_CHANNEL_FENCES];
 } ferry_relay;
 
+#define FERRY_FEWER_THREADS "the job ran with fewer threads"
 #define FERRY_SMALLER_RING "the job ran with a smaller staging ring"
 #define FERRY_UNPINNED_RING "the job staged through unpinned memory"
 
@@ -45,7 +49,8 @@ typedef struct ferry_run {
     const uint64_t *space;
     atomic_uint_least64_t host_memory;
     atomic_bool failed, exhausted;
-    atomic_uint_least64_t bytes_done;
+    atomic_uint_least64_t bytes_done, turn;
+    ferry_trace *trace;
     double next_progress; /* belongs to the job's own thread */
 
     pthread_mutex_t lock; /* guards what follows, and the report's warnings */
@@ -80,6 +85,7 @@ typedef struct ferry_lane {
     ferry_block *scratch, *buffer[FERRY_MAX_OPERANDS];
     /* Only on a device: */
     ferry_channel *channel;
+    ferry_track *track;
     ferry_step ring[FERRY_CHANNEL_FENCES];
     unsigned ring_size, oldest, in_flight;
 } ferry_lane;
@@ -106,8 +112,10 @@ ferry_status ferry_run_take(ferry_run *run, ferry_tally *tally, ferry_device *de
                             ferry_block_kind kind, uint64_t bytes, ferry_block **block,
                             ferry_error *error);
 void *ferry_entry_result(ferry_entry *entry);
-/* The operand's part of the chunk, if that lies packed in host memory; else NULL. */
-char *ferry_entry_data(const ferry_run *run, const ferry_entry *entry, unsigned operand);
+/* Where `box` lies packed in host memory, or NULL. It is the operand's part of the chunk, or one
+ * piece of a reach that wraps. */
+char *ferry_entry_data(const ferry_run *run, const ferry_entry *entry, unsigned operand,
+                       const ferry_box *box);
 
 /* lane.c */
 
@@ -116,6 +124,21 @@ ferry_status ferry_lane_open(ferry_lane *lane, ferry_error *error);
 void ferry_lane_close(ferry_lane *lane);
 /* Starts on a chunk. On a device it may still be in flight on return. */
 ferry_status ferry_lane_process(ferry_lane *lane, ferry_entry *entry, ferry_error *error);
+
+/* bind.c: making operands addressable by a processor, and bringing outputs home */
+
+ferry_status ferry_bind_host(ferry_lane *lane, const ferry_entry *entry, unsigned operand,
+                             ferry_port *port, ferry_error *error);
+ferry_status ferry_unbind_host(ferry_lane *lane, const ferry_entry *entry, unsigned operand,
+                               ferry_error *error);
+ferry_status ferry_bind_device(ferry_lane *lane, const ferry_entry *entry, unsigned operand,
+                               ferry_port *port, ferry_error *error);
+/* Queues the way home for outputs and the result. `covered`: a ring step follows it all. */
+ferry_status ferry_bring_back(ferry_lane *lane, ferry_entry *entry, const ferry_chunk *chunk,
+                              bool *covered, ferry_error *error);
+/* Lets go of those of the first `bound` operands that are zero-copy, whatever `status` is. */
+ferry_status ferry_unwrap(ferry_lane *lane, const ferry_entry *entry, const ferry_chunk *chunk,
+                          unsigned bound, ferry_status status, ferry_error *error);
 
 /* ring.c: moving data between the host and a device lane */
 
@@ -131,6 +154,10 @@ ferry_status ferry_ring_seal(ferry_lane *lane, ferry_entry *entry, bool covered,
                              ferry_error *error);
 ferry_status ferry_ring_drain(ferry_lane *lane, ferry_error *error);
 
+/* Queues one transfer, with its mark on the timeline. */
+ferry_status ferry_queue_transfer(const ferry_device *device, ferry_queue queue, ferry_track *track,
+                                  ferry_span span, char *host, size_t bytes, bool up,
+                                  ferry_error *error);
 /* Copies downloaded bytes to host memory that belongs to `view`, or to no operand for NULL. */
 void ferry_run_deliver(const ferry_run *run, const ferry_view *view, char *to, const char *from,
                        size_t bytes);

@@ -20,12 +20,18 @@ typedef struct ferry_port {
 
 typedef struct ferry_chunk {
     ferry_box box;
+    /* What the inputs hold: the box and its halo. In a periodic task this may run past the end of
+     * the length, and goes on from its start. */
+    ferry_box reach;
+    struct ferry_run *run;
+    uint64_t number; /* in the order of commits */
     ferry_device *device;
     ferry_queue queue;
-    void *program;        /* from `prepare` */
-    ferry_block *scratch; /* of the size that `measure` asked for; NULL for none */
-    void *result;         /* the CPU writes its result here */
-    ferry_span result_at; /* a device's `launch` says where its result will be */
+    void *program;         /* from `prepare` */
+    ferry_block *scratch;  /* of the size that `measure` asked for; NULL for none */
+    void *result;          /* the CPU writes its result here */
+    ferry_span result_at;  /* a device's `launch` says where its result will be */
+    uint64_t result_bytes; /* and how much of it to fetch */
     ferry_port port[FERRY_MAX_OPERANDS];
 } ferry_chunk;
 
@@ -46,7 +52,7 @@ typedef struct ferry_task_ops {
     /* Once, with the largest chunk and the state that `measure` asked for. May be NULL. */
     void (*begin)(ferry_task *task, const uint64_t count[FERRY_DIMS], void *state);
     ferry_status (*compute)(ferry_task *task, ferry_chunk *chunk, ferry_error *error);
-    /* Only queues work. */
+    /* Queues work, and waits for none unless it takes a turn. */
     ferry_status (*launch)(ferry_task *task, ferry_chunk *chunk, ferry_error *error);
     /* As soon as a result is on the host, for several chunks at once. May be NULL. */
     ferry_status (*complete)(ferry_task *task, const ferry_box *box, void *result,
@@ -70,9 +76,22 @@ struct ferry_task {
     uint64_t tile;
     uint64_t origin; /* alignment counts from this far before the start of a sequence */
     bool open_ended; /* more will follow, so the last run may be short only within one tile */
+    uint64_t halo;   /* further steps along the length that the inputs hold, on each side */
+    bool periodic;   /* the halo goes round the ends; then no input may be sequential */
+    bool whole_rows; /* the inner dimension is never cut */
+    bool packed;     /* ports have no gaps */
+    bool from_zero;  /* and they start their device buffers */
+    /* Wishes: at least this many elements a chunk, and at most this many bytes. */
+    uint64_t least_elements, most_on_host, most_on_device;
+    bool users_code, inexact; /* for the report */
 };
 
 ferry_status ferry_stream_run(const ferry_request *request, ferry_task *task, ferry_error *error);
+
+/* For carries. Between these calls a chunk runs alone, after all before it and before all after it.
+ * Either every chunk of a task takes its turn, or none does. */
+ferry_status ferry_chunk_await_turn(const ferry_chunk *chunk, ferry_error *error);
+void ferry_chunk_pass_turn(const ferry_chunk *chunk);
 
 /* Launches enough groups for `items` work-items. */
 ferry_status ferry_chunk_launch(const ferry_chunk *chunk, ferry_launch launch, uint64_t items,

@@ -1,5 +1,5 @@
 /* Claiming chunks, and committing them in order through a bounded window. */
-#include <stdio.h>
+#include <string.h>
 #include <time.h>
 
 #include "base/system.h"
@@ -53,14 +53,28 @@ void *ferry_entry_result(ferry_entry *entry)
     return entry->result_block ? (void *)entry->result_block->host : entry->small_result;
 }
 
-char *ferry_entry_data(const ferry_run *run, const ferry_entry *entry, unsigned operand)
+char *ferry_entry_data(const ferry_run *run, const ferry_entry *entry, unsigned operand,
+                       const ferry_box *box)
 {
     const ferry_view *view = run->task->operand[operand];
     if (entry->held[operand])
         return entry->held[operand]->host;
-    if (view->store->memory && ferry_view_contiguous(view, entry->box.count))
-        return view->store->memory + ferry_view_offset(view, &entry->box);
+    if (view->store->memory && ferry_view_contiguous(view, box->count))
+        return view->store->memory + ferry_view_offset(view, box);
     return NULL;
+}
+
+ferry_status ferry_chunk_await_turn(const ferry_chunk *chunk, ferry_error *error)
+{
+    for (double since = 0; chunk->run->turn != chunk->number; ferry_pause(&since))
+        if (chunk->run->failed)
+            return ferry_fail(error, FERRY_E_CANCELLED, "the job has stopped");
+    return FERRY_OK;
+}
+
+void ferry_chunk_pass_turn(const ferry_chunk *chunk)
+{
+    chunk->run->turn = chunk->number + 1;
 }
 
 /* Tells the caller of progress when it is time, and notices a cancellation. */
@@ -112,6 +126,39 @@ static ferry_box cut(ferry_run *run)
     return box;
 }
 
+static ferry_box reach_of(const ferry_run *run, ferry_box box)
+{
+    const uint64_t halo = run->task->halo, length = run->space[FERRY_LENGTH];
+    const uint64_t first = box.first[FERRY_LENGTH], end = first + box.count[FERRY_LENGTH];
+    const uint64_t rows = ferry_min(end - first + 2 * halo, length);
+    if (run->task->periodic) {
+        box.first[FERRY_LENGTH] = rows < length ? (first + length - halo) % length : 0;
+        box.count[FERRY_LENGTH] = rows;
+    } else {
+        box.first[FERRY_LENGTH] = first - ferry_min(halo, first);
+        box.count[FERRY_LENGTH] = ferry_min(end + halo, length) - box.first[FERRY_LENGTH];
+    }
+    return box;
+}
+
+/* A pipe cannot give a halo twice, so it comes from the chunk before, whose buffer no other chunk
+ * has filled since. Returns the bytes kept. */
+static size_t keep_halo(const ferry_run *run, const ferry_entry *entry, unsigned k)
+{
+    if (!run->task->halo || !entry->box.first[FERRY_LENGTH])
+        return 0;
+    const ferry_entry *before = &run->window[(entry->number - 1) % run->fit.window];
+    ferry_box earlier = entry->box;
+    earlier.count[FERRY_LENGTH] = run->fit.count[FERRY_LENGTH];
+    earlier.first[FERRY_LENGTH] -= earlier.count[FERRY_LENGTH];
+    earlier = reach_of(run, earlier);
+    const size_t row = entry->box.count[FERRY_INNER] * run->task->operand[k]->item;
+    const size_t skipped = entry->reach.first[FERRY_LENGTH] - earlier.first[FERRY_LENGTH];
+    const size_t bytes = (earlier.count[FERRY_LENGTH] - skipped) * row;
+    memmove(entry->held[k]->host, before->held[k]->host + skipped * row, bytes);
+    return bytes;
+}
+
 /* Reads until `bytes` have come or the source ends. A failure elsewhere stops it early. */
 static ferry_status pull(ferry_run *run, ferry_store *store, bool leader, char *to, size_t bytes,
                          size_t *got, ferry_error *error)
@@ -141,15 +188,19 @@ static ferry_status fill(ferry_run *run, ferry_entry *entry, bool leader, ferry_
             continue;
         if (!entry->held[k])
             FERRY_TRY(ferry_run_take(run, NULL, cpu, FERRY_BLOCK_HOST,
-                                     ferry_volume(run->fit.count) * view->item, &entry->held[k],
+                                     ferry_fit_bytes(&run->fit, run->task, k), &entry->held[k],
                                      error));
         if (k >= run->task->inputs)
             continue;
-        const size_t bytes = ferry_volume(entry->box.count) * view->item;
+        const size_t kept = keep_halo(run, entry, k);
+        const size_t bytes = ferry_volume(entry->reach.count) * view->item - kept;
+        const double start = ferry_trace_now(run->trace);
         size_t got;
-        FERRY_TRY(pull(run, view->store, leader, entry->held[k]->host, bytes, &got, error));
+        FERRY_TRY(pull(run, view->store, leader, entry->held[k]->host + kept, bytes, &got, error));
+        ferry_trace_step(run->trace, "read", start, got);
         if (got < bytes) {
             entry->box.count[FERRY_LENGTH] = got / (entry->box.count[FERRY_INNER] * view->item);
+            entry->reach = entry->box;
             run->exhausted = true;
         }
     }
@@ -214,9 +265,11 @@ ferry_claim ferry_run_claim(ferry_run *run, ferry_tally *tally, bool wait, bool 
         pthread_mutex_unlock(&run->lock);
         return claim;
     }
-    ferry_entry *entry = &run->window[run->claimed++ % run->fit.window];
+    ferry_entry *entry = &run->window[run->claimed % run->fit.window];
     const bool sequential = has_sequential_input(run->task);
+    entry->number = run->claimed++;
     entry->box = cut(run);
+    entry->reach = reach_of(run, entry->box);
     run->unstarted -= !tally->started;
     tally->started = true;
     run->reading = sequential;

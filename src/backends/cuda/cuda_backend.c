@@ -130,6 +130,7 @@ static ferry_status discover(const ferry_settings *settings, ferry_found_fn foun
 
 const ferry_backend ferry_backend_cuda = {
     .name = "cuda",
+    .handles_are_addresses = true,
     .discover = discover,
     .identify = ferry_cuda_identify,
 };

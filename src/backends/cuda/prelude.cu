@@ -14,6 +14,7 @@ typedef unsigned long long u64;
 #define FERRY_FN static __device__ __forceinline__
 #define FERRY_GLOBAL
 #define FERRY_SHARED __shared__
+#define FERRY_IN_SHARED /* marks a pointer to such memory */
 #define FERRY_UNROLL _Pragma("unroll")
 #define restrict __restrict__
 

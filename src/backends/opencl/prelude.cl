@@ -19,6 +19,7 @@ typedef ulong u64;
 #define FERRY_FN static inline
 #define FERRY_GLOBAL __global
 #define FERRY_SHARED __local
+#define FERRY_IN_SHARED __local /* marks a pointer to such memory */
 #ifdef FERRY_ON_CPU
 #define FERRY_UNROLL /* unrolling only slows these compilers down */
 #else

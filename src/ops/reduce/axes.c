@@ -44,7 +44,7 @@ static ferry_status emit(const axes_task *axes, uint64_t first, uint64_t count, 
 static ferry_status emit_box(const axes_task *axes, const ferry_box *box, const u64 *records,
                              ferry_error *error)
 {
-    const uint64_t inner = axes->base.view.space[FERRY_INNER];
+    const uint64_t inner = axes->base.views[0].space[FERRY_INNER];
     return emit(axes, box->first[FERRY_OUTER] * inner + box->first[FERRY_INNER],
                 box->count[FERRY_OUTER] * box->count[FERRY_INNER], records, error);
 }
@@ -54,7 +54,7 @@ static ferry_needs measure(const ferry_task *task, const ferry_device *device,
 {
     const ferry_reduce_task *base = (const ferry_reduce_task *)task;
     ferry_needs needs = ferry_reduce_measure(task, device, count);
-    const uint64_t cuts = ferry_ceil_div(base->view.space[FERRY_LENGTH], count[FERRY_LENGTH]);
+    const uint64_t cuts = ferry_ceil_div(base->views[0].space[FERRY_LENGTH], count[FERRY_LENGTH]);
     if (cuts > 1)
         needs.state = ferry_tree_bytes(&base->reducer.spec, count[FERRY_INNER], cuts);
     return needs;
@@ -63,7 +63,7 @@ static ferry_needs measure(const ferry_task *task, const ferry_device *device,
 static void begin(ferry_task *task, const uint64_t count[FERRY_DIMS], void *state)
 {
     axes_task *axes = (axes_task *)task;
-    axes->whole = count[FERRY_LENGTH] == axes->base.view.space[FERRY_LENGTH];
+    axes->whole = count[FERRY_LENGTH] == axes->base.views[0].space[FERRY_LENGTH];
     axes->state = state;
 }
 
@@ -85,7 +85,7 @@ static ferry_status commit(ferry_task *task, const ferry_box *box, void *result,
         ferry_tree_start(&axes->tree, spec, box->count[FERRY_INNER], axes->state);
     memcpy(ferry_tree_next(&axes->tree), result, axes->tree.width * spec->words * sizeof(u64));
     ferry_tree_push(&axes->tree, first, count);
-    if (first + count < axes->base.view.space[FERRY_LENGTH])
+    if (first + count < axes->base.views[0].space[FERRY_LENGTH])
         return FERRY_OK;
     return emit_box(axes, box, ferry_tree_fold(&axes->tree), error);
 }
@@ -95,7 +95,7 @@ static ferry_status end(ferry_task *task, ferry_error *error)
 {
     axes_task *axes = (axes_task *)task;
     const ferry_spec *spec = &axes->base.reducer.spec;
-    const uint64_t *space = axes->base.view.space;
+    const uint64_t *space = axes->base.views[0].space;
     const uint64_t sequences = space[FERRY_OUTER] * space[FERRY_INNER];
     if (!sequences || (space[FERRY_LENGTH] && space[FERRY_LENGTH] != FERRY_UNKNOWN))
         return FERRY_OK;
@@ -117,12 +117,9 @@ static ferry_status end(ferry_task *task, ferry_error *error)
 
 /* The reduced axes make up the length, in storage order. Kept axes before the first of them are
  * outer ones. The rest are inner ones, unless long runs of the sequence lie in one piece. */
-static void view_input(ferry_view *view, ferry_store *store, const ferry_layout *layout,
-                       uint32_t reduced)
+static void lay_out(ferry_space *space, const ferry_layout *layout, uint32_t reduced)
 {
     const size_t item = ferry_dtype_size(layout->dtype);
-    int64_t strides[FERRY_MAX_RANK];
-    ferry_layout_strides(layout, strides);
     size_t first_reduced = layout->rank;
     uint64_t run = item;
     for (size_t place = 0; place < layout->rank; place++) {
@@ -133,15 +130,12 @@ static void view_input(ferry_view *view, ferry_store *store, const ferry_layout 
         if (reduced >> axis & 1)
             first_reduced = ferry_min(first_reduced, place);
     }
-    ferry_view_start(view, store, 0, item);
-    for (unsigned dim = 0; dim < FERRY_DIMS; dim++)
-        for (size_t place = 0; place < layout->rank; place++) {
-            const size_t axis = ferry_layout_axis(layout, place);
-            const unsigned kept = place < first_reduced || run >= 1024 ? FERRY_OUTER : FERRY_INNER;
-            if ((reduced >> axis & 1 ? FERRY_LENGTH : kept) == dim)
-                ferry_view_add(view, dim, layout->shape[axis], strides[axis]);
-        }
-    ferry_view_seal(view);
+    space->layout = *layout;
+    for (size_t place = 0; place < layout->rank; place++) {
+        const size_t axis = ferry_layout_axis(layout, place);
+        const bool outer = place < first_reduced || run >= 1024;
+        space->dim[axis] = reduced >> axis & 1 ? FERRY_LENGTH : outer ? FERRY_OUTER : FERRY_INNER;
+    }
 }
 
 /* Sequences are numbered in the input's storage order, whatever the order of the output. */
@@ -158,7 +152,7 @@ static void view_output(ferry_view *view, const ferry_data *output, const ferry_
     ferry_view_seal(view);
 }
 
-/* `stand_ins` gets the stores that were made: one per output, then the input's. */
+/* `stand_ins` gets the stores that were made: one per output. */
 static ferry_status run(ferry_request *request, axes_task *axes, ferry_store **stand_ins,
                         ferry_error *error)
 {
@@ -175,16 +169,7 @@ static ferry_status run(ferry_request *request, axes_task *axes, ferry_store **s
             axes->ordered = true;
         }
     }
-    ferry_view *view = &axes->base.view;
-    view_input(view, job->input.store, &job->input.layout, job->axes);
-    if (!view->dense && view->store->sequential) {
-        ferry_store **held = &stand_ins[FERRY_MAX_STATS];
-        FERRY_TRY(ferry_stand_in(request, view->store, "to reduce axes that are not neighbours",
-                                 held, error));
-        FERRY_TRY(ferry_copy_quietly(request, *held, view->store, error));
-        view->store = *held;
-    }
-    FERRY_TRY(ferry_stream_run(request, &axes->base.task, error));
+    FERRY_TRY(ferry_space_run(request, &axes->base.task, axes->base.views, error));
     for (size_t k = 0; k < job->output_count; k++)
         if (stand_ins[k])
             FERRY_TRY(ferry_copy_quietly(request, job->outputs[k].data.store, stand_ins[k], error));
@@ -203,10 +188,12 @@ ferry_status ferry_reduce_along(const ferry_request *request, const ferry_axes_j
                                         .commit = commit,
                                         .end = end };
     axes_task axes = { .job = job };
-    FERRY_TRY(ferry_reduce_task_init(&axes.base, &ops, request, &job->input.layout, job->stats,
-                                     job->axes, error));
+    ferry_space space;
+    lay_out(&space, &job->input.layout, job->axes);
+    FERRY_TRY(ferry_reduce_task_init(&axes.base, &ops, request, &job->input, &space, 0, job->stats,
+                                     error));
     ferry_request own = *request;
-    ferry_store *stand_ins[FERRY_MAX_STATS + 1] = { 0 };
+    ferry_store *stand_ins[FERRY_MAX_STATS] = { 0 };
     const ferry_status status = run(&own, &axes, stand_ins, error);
     for (size_t k = 0; k < FERRY_COUNT_OF(stand_ins); k++)
         ferry_store_destroy(stand_ins[k]);

@@ -17,13 +17,13 @@ typedef struct ferry_reducer {
 } ferry_reducer;
 
 uint64_t ferry_reduce_cpu_scratch(const ferry_reducer *reducer, const uint64_t count[FERRY_DIMS]);
-void ferry_reduce_cpu(const ferry_reducer *reducer, ferry_chunk *chunk);
+void ferry_reduce_cpu(const ferry_reducer *reducer, ferry_chunk *chunk, const ferry_port *port);
 
 ferry_status ferry_reduce_device_program(const ferry_reducer *reducer, ferry_device *device,
                                          void **program, ferry_error *error);
 uint64_t ferry_reduce_device_scratch(const ferry_reducer *reducer,
                                      const uint64_t count[FERRY_DIMS]);
 ferry_status ferry_reduce_device(const ferry_reducer *reducer, ferry_chunk *chunk,
-                                 ferry_error *error);
+                                 const ferry_port *port, ferry_error *error);
 
 #endif

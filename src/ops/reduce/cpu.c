@@ -9,15 +9,11 @@
 /* With fewer interleaved sequences than this, vectors across them would be mostly empty. */
 #define FEW_COLUMNS 16
 
-#define EACH_TYPE(X, isa)                                                                       \
-    X(isa, 1)                                                                                   \
-    X(isa, 2)                                                                                   \
-    X(isa, 3) X(isa, 4) X(isa, 5) X(isa, 6) X(isa, 7) X(isa, 8) X(isa, 9) X(isa, 10) X(isa, 11) \
-        X(isa, 12) X(isa, 13)
 #if defined(__x86_64__)
-#define EACH_VARIANT(X) EACH_TYPE(X, BASELINE) EACH_TYPE(X, AVX2) EACH_TYPE(X, AVX512)
+#define EACH_VARIANT(X) \
+    FERRY_EACH_TYPE(X, BASELINE) FERRY_EACH_TYPE(X, AVX2) FERRY_EACH_TYPE(X, AVX512)
 #else
-#define EACH_VARIANT(X) EACH_TYPE(X, BASELINE)
+#define EACH_VARIANT(X) FERRY_EACH_TYPE(X, BASELINE)
 #endif
 #define DECLARE(isa, type) extern const ferry_cpu_reducers FERRY_REDUCERS(isa, type);
 #define LIST(isa, type) [FERRY_ISA_##isa][type] = &FERRY_REDUCERS(isa, type),
@@ -32,6 +28,7 @@ typedef struct walker {
     const ferry_reducer *reducer;
     const ferry_cpu_reducers *kernels;
     const ferry_chunk *chunk;
+    const ferry_port *port;
     size_t item;
     uint64_t length, first;
     char *pack;
@@ -53,7 +50,7 @@ uint64_t ferry_reduce_cpu_scratch(const ferry_reducer *reducer, const uint64_t c
 
 static const char *element(const walker *w, uint64_t outer, uint64_t index, uint64_t inner)
 {
-    const ferry_port *port = &w->chunk->port[0];
+    const ferry_port *port = w->port;
     return port->host +
            (outer * port->pitch[FERRY_OUTER] + index * port->pitch[FERRY_LENGTH] + inner) * w->item;
 }
@@ -61,7 +58,7 @@ static const char *element(const walker *w, uint64_t outer, uint64_t index, uint
 static void reduce_sequence(const walker *w, uint64_t outer, uint64_t inner, u64 *record)
 {
     const ferry_reducer *reducer = w->reducer;
-    const uint64_t pitch = w->chunk->port[0].pitch[FERRY_LENGTH];
+    const uint64_t pitch = w->port->pitch[FERRY_LENGTH];
     ferry_tree tree;
     ferry_tree_start(&tree, &reducer->spec, 1, w->nodes);
     for (uint64_t at = 0; at < w->length; at += FERRY_RUN_LENGTH) {
@@ -93,7 +90,7 @@ static void reduce_interleaved(const walker *w, uint64_t outer, uint64_t inner, 
     for (uint64_t at = 0; at < w->length; at += TILE) {
         const size_t rows = ferry_min(TILE, w->length - at);
         const char *data = element(w, outer, at, inner);
-        size_t pitch = w->chunk->port[0].pitch[FERRY_LENGTH];
+        size_t pitch = w->port->pitch[FERRY_LENGTH];
         if (reducer->swapped) {
             for (size_t row = 0; row < rows; row++)
                 ferry_swap_bytes(w->pack + row * width * w->item, data + row * pitch * w->item,
@@ -114,7 +111,7 @@ static void reduce_short(const walker *w, uint64_t outer, size_t outers, u64 *re
 {
     const ferry_reducer *reducer = w->reducer;
     const size_t inner = w->chunk->box.count[FERRY_INNER], width = outers * inner;
-    const uint64_t stride = w->chunk->port[0].pitch[FERRY_OUTER] * w->item;
+    const uint64_t stride = w->port->pitch[FERRY_OUTER] * w->item;
     for (size_t row = 0; row < w->length; row++)
         for (size_t i = 0; i < inner; i++)
             ferry_copy_strided(w->pack + (row * width + i) * w->item, (int64_t)(inner * w->item),
@@ -125,12 +122,13 @@ static void reduce_short(const walker *w, uint64_t outer, size_t outers, u64 *re
                         w->first, records);
 }
 
-void ferry_reduce_cpu(const ferry_reducer *reducer, ferry_chunk *chunk)
+void ferry_reduce_cpu(const ferry_reducer *reducer, ferry_chunk *chunk, const ferry_port *port)
 {
     const uint64_t *count = chunk->box.count;
     const walker w = { .reducer = reducer,
                        .kernels = variants[reducer->isa][reducer->spec.dtype],
                        .chunk = chunk,
+                       .port = port,
                        .item = ferry_dtype_size(reducer->spec.dtype),
                        .length = count[FERRY_LENGTH],
                        .first = reducer->origin + chunk->box.first[FERRY_LENGTH],

@@ -46,10 +46,9 @@ uint64_t ferry_reduce_device_scratch(const ferry_reducer *reducer, const uint64_
 }
 
 ferry_status ferry_reduce_device(const ferry_reducer *reducer, ferry_chunk *chunk,
-                                 ferry_error *error)
+                                 const ferry_port *port, ferry_error *error)
 {
     const uint64_t *count = chunk->box.count;
-    const ferry_port *port = &chunk->port[0];
     const uint64_t tiles = ferry_ceil_div(count[FERRY_LENGTH], TILE);
     const bool runs = count[FERRY_INNER] == 1 && port->pitch[FERRY_LENGTH] == 1 &&
                       count[FERRY_LENGTH] >= FERRY_SHORT_SEQUENCE;
@@ -84,6 +83,7 @@ ferry_status ferry_reduce_device(const ferry_reducer *reducer, ferry_chunk *chun
         args.parts = ferry_ceil_div(args.length, MERGE_FAN_IN);
         args.team = 1;
     }
+    chunk->result_bytes = records_bytes(reducer, count, 1);
     chunk->result_at = (ferry_span){ chunk->scratch->mem, args.to };
     return FERRY_OK;
 }

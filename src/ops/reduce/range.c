@@ -29,18 +29,20 @@ ferry_status ferry_reduce_range(const ferry_request *request, const ferry_data *
                                         .launch = ferry_reduce_launch,
                                         .commit = commit };
     range_task range;
-    FERRY_TRY(ferry_reduce_task_init(&range.base, &ops, request, &input->layout,
-                                     partial->tree.spec.stats, UINT32_MAX, error));
+    ferry_space space;
+    ferry_space_flat(&space, &input->layout);
+    FERRY_TRY(ferry_reduce_task_init(&range.base, &ops, request, input, &space, first,
+                                     partial->tree.spec.stats, error));
     if (range.base.reducer.numbering.rank && partial->first != first)
         return ferry_fail(error, FERRY_E_ARGUMENT,
                           "positions in a Fortran array depend on its whole shape, so a partial of "
                           "one must be taken from the whole: pass `first` as `position`");
-    const size_t item = ferry_dtype_size(input->layout.dtype);
-    ferry_view_flat(&range.base.view, input->store, first * item, item, count);
+    for (unsigned k = 0; k < range.base.task.inputs; k++)
+        ferry_view_slice(&range.base.views[k], first, count);
     range.base.task.origin = range.base.reducer.origin = partial->first;
     range.base.task.open_ended = open_ended;
     range.partial = partial;
-    const ferry_status status = ferry_stream_run(request, &range.base.task, error);
+    const ferry_status status = ferry_space_run(request, &range.base.task, range.base.views, error);
     if (status != FERRY_OK)
         partial->count = partial->tree.depth = 0;
     return status;

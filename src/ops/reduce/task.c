@@ -1,20 +1,15 @@
 #include "ops/reduce/task.h"
 
-ferry_status ferry_reduce_task_init(ferry_reduce_task *task, const ferry_task_ops *ops,
-                                    const ferry_request *request, const ferry_layout *layout,
-                                    uint32_t stats, uint32_t axes, ferry_error *error)
+#include "base/arith.h"
+
+static ferry_status number_positions(ferry_numbering *numbering, const ferry_space *space,
+                                     uint32_t stats, ferry_error *error)
 {
-    task->task = (ferry_task){
-        .ops = ops, .operand = { &task->view }, .inputs = 1, .operands = 1, .tile = TILE
-    };
-    task->reducer = (ferry_reducer){ .spec = ferry_spec_make(layout->dtype, stats),
-                                     .isa = request->runtime->isa,
-                                     .swapped = layout->flags & FERRY_BYTE_SWAPPED };
+    const ferry_layout *layout = &space->layout;
     if (!(layout->flags & FERRY_FORTRAN_ORDER) || !(stats & (FERRY_ARGMIN | FERRY_ARGMAX)))
         return FERRY_OK;
-    ferry_numbering *numbering = &task->reducer.numbering;
     for (size_t axis = 0; axis < layout->rank; axis++)
-        if (axes >> axis & 1 && layout->shape[axis] > 1)
+        if (space->dim[axis] == FERRY_LENGTH && layout->shape[axis] > 1)
             numbering->extent[numbering->rank++] = layout->shape[axis];
     if (numbering->rank < 2)
         numbering->rank = 0;
@@ -25,38 +20,100 @@ ferry_status ferry_reduce_task_init(ferry_reduce_task *task, const ferry_task_op
     return FERRY_OK;
 }
 
-static const ferry_reducer *reducer_of(const ferry_task *task)
+ferry_status ferry_reduce_task_init(ferry_reduce_task *task, const ferry_task_ops *ops,
+                                    const ferry_request *request, const ferry_data *input,
+                                    const ferry_space *space, uint64_t first, uint32_t stats,
+                                    ferry_error *error)
 {
-    return &((const ferry_reduce_task *)task)->reducer;
+    const ferry_formula *formula = input->formula;
+    const unsigned inputs = formula ? formula->program.inputs : 1;
+    task->task = (ferry_task){ .ops = ops, .inputs = inputs, .operands = inputs, .tile = TILE };
+    task->reducer = (ferry_reducer){ .spec = ferry_spec_make(input->layout.dtype, stats),
+                                     .isa = request->runtime->isa,
+                                     .swapped = input->layout.flags & FERRY_BYTE_SWAPPED };
+    task->applier.formula = NULL;
+    for (unsigned k = 0; k < inputs; k++)
+        ferry_space_view(space, formula ? &formula->inputs[k] : input, &task->views[k]);
+    if (formula) {
+        /* A chunk's values go from one kernel to the other through the cache. */
+        task->task.most_on_host = 256 * FERRY_KIB;
+        task->task.most_on_device = 128 * FERRY_MIB;
+        task->task.packed = task->task.users_code = true;
+        task->task.inexact = formula->program.inexact;
+        FERRY_TRY(ferry_applier_init(&task->applier, formula, space, first, input, error));
+    }
+    return number_positions(&task->reducer.numbering, space, stats, error);
 }
 
 ferry_status ferry_reduce_prepare(ferry_task *task, ferry_device *device, void **program,
                                   ferry_error *error)
 {
-    if (!device->ops)
-        return FERRY_OK;
-    return ferry_reduce_device_program(reducer_of(task), device, program, error);
+    const ferry_reduce_task *reduce = (ferry_reduce_task *)task;
+    if (device->ops)
+        FERRY_TRY(ferry_reduce_device_program(&reduce->reducer, device, program, error));
+    if (reduce->applier.formula)
+        return ferry_applier_prepare(&reduce->applier, device, program, error);
+    return FERRY_OK;
+}
+
+/* An expression's values follow the reducer's own scratch. */
+static uint64_t own_scratch(const ferry_reducer *reducer, const ferry_device *device,
+                            const uint64_t count[FERRY_DIMS])
+{
+    return ferry_round_up(device->ops ? ferry_reduce_device_scratch(reducer, count)
+                                      : ferry_reduce_cpu_scratch(reducer, count),
+                          256);
 }
 
 ferry_needs ferry_reduce_measure(const ferry_task *task, const ferry_device *device,
                                  const uint64_t count[FERRY_DIMS])
 {
-    const ferry_reducer *reducer = reducer_of(task);
+    const ferry_reduce_task *reduce = (const ferry_reduce_task *)task;
+    const ferry_spec *spec = &reduce->reducer.spec;
+    const uint64_t values = reduce->applier.formula ? ferry_volume(count) : 0;
     return (ferry_needs){
-        .scratch = device->ops ? ferry_reduce_device_scratch(reducer, count)
-                               : ferry_reduce_cpu_scratch(reducer, count),
-        .result = count[FERRY_OUTER] * count[FERRY_INNER] * reducer->spec.words * sizeof(u64),
+        .scratch =
+            own_scratch(&reduce->reducer, device, count) + values * ferry_dtype_size(spec->dtype),
+        .result = count[FERRY_OUTER] * count[FERRY_INNER] * spec->words * sizeof(u64),
     };
+}
+
+/* Gives the expression its output port. */
+static ferry_port *add_values(const ferry_reduce_task *reduce, ferry_chunk *chunk)
+{
+    const uint64_t *count = chunk->box.count;
+    const uint64_t offset = own_scratch(&reduce->reducer, chunk->device, count);
+    ferry_port *port = &chunk->port[reduce->task.inputs];
+    *port = (ferry_port){
+        .host = chunk->device->ops ? NULL : chunk->scratch->host + offset,
+        .span = { chunk->scratch->mem, offset },
+        .pitch = { count[FERRY_LENGTH] * count[FERRY_INNER], count[FERRY_INNER] },
+    };
+    return port;
 }
 
 ferry_status ferry_reduce_compute(ferry_task *task, ferry_chunk *chunk, ferry_error *error)
 {
     (void)error;
-    ferry_reduce_cpu(reducer_of(task), chunk);
+    const ferry_reduce_task *reduce = (ferry_reduce_task *)task;
+    const ferry_port *port = &chunk->port[0];
+    if (reduce->applier.formula) {
+        port = add_values(reduce, chunk);
+        ferry_applier_compute(&reduce->applier, chunk);
+    }
+    ferry_reduce_cpu(&reduce->reducer, chunk, port);
     return FERRY_OK;
 }
 
 ferry_status ferry_reduce_launch(ferry_task *task, ferry_chunk *chunk, ferry_error *error)
 {
-    return ferry_reduce_device(reducer_of(task), chunk, error);
+    const ferry_reduce_task *reduce = (ferry_reduce_task *)task;
+    const ferry_port *port = &chunk->port[0];
+    if (reduce->applier.formula) {
+        port = add_values(reduce, chunk);
+        FERRY_TRY(ferry_applier_launch(&reduce->applier, chunk, error));
+        FERRY_TRY(
+            ferry_reduce_device_program(&reduce->reducer, chunk->device, &chunk->program, error));
+    }
+    return ferry_reduce_device(&reduce->reducer, chunk, port, error);
 }

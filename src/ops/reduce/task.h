@@ -2,18 +2,21 @@
 #ifndef FERRY_OPS_REDUCE_TASK_H
 #define FERRY_OPS_REDUCE_TASK_H
 
+#include "ops/apply.h"
 #include "ops/reduce/chunk.h"
 
 typedef struct ferry_reduce_task {
     ferry_task task;
-    ferry_view view;
+    ferry_view views[FERRY_MAX_INPUTS]; /* one, unless the input is an expression */
     ferry_reducer reducer;
+    ferry_applier applier; /* its formula is NULL for stored input */
 } ferry_reduce_task;
 
-/* Everything but the view. `axes` has a bit for each axis of `layout` that is reduced. */
+/* The space's length is what is reduced, from element `first` of it. */
 ferry_status ferry_reduce_task_init(ferry_reduce_task *task, const ferry_task_ops *ops,
-                                    const ferry_request *request, const ferry_layout *layout,
-                                    uint32_t stats, uint32_t axes, ferry_error *error);
+                                    const ferry_request *request, const ferry_data *input,
+                                    const ferry_space *space, uint64_t first, uint32_t stats,
+                                    ferry_error *error);
 
 ferry_status ferry_reduce_prepare(ferry_task *task, ferry_device *device, void **program,
                                   ferry_error *error);

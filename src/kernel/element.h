@@ -1,7 +1,7 @@
 /* One element type, chosen by FERRY_ELEM (a ferry_dtype), seen through its bits. Compiled for the
  * host and for every device. Only elem_real needs floating point. */
-#ifndef FERRY_OPS_REDUCE_ELEMENT_H
-#define FERRY_OPS_REDUCE_ELEMENT_H
+#ifndef FERRY_KERNEL_ELEMENT_H
+#define FERRY_KERNEL_ELEMENT_H
 
 #define ELEM_BOOL (FERRY_ELEM == 1)
 #define ELEM_REAL (FERRY_ELEM >= 10)
@@ -37,6 +37,14 @@ typedef i64 elem_key;
 #define ELEM_SIGN ((elem)((elem)1 << (ELEM_BITS - 1)))
 #define ELEM_KEY_MAX ((elem_key)(ELEM_SIGN - 1))
 #define ELEM_KEY_MIN ((elem_key)ELEM_SIGN)
+
+FERRY_FN elem elem_swap(elem x)
+{
+    elem turned = 0;
+    for (u32 shift = 0; shift < ELEM_BITS; shift += 8)
+        turned = (elem)((u64)turned << 8 | ((x >> shift) & 0xff));
+    return turned;
+}
 
 FERRY_FN bool elem_is_nan(elem x)
 {

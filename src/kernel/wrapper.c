@@ -1,0 +1,163 @@
+#include "kernel/wrapper.h"
+
+#include "base/arith.h"
+
+/* Leaves room for several groups on one multiprocessor. */
+#define MODEST_SHARED (24 * FERRY_KIB)
+
+extern const char ferry_halves_source[], ferry_language_source[], ferry_wrapper_args_source[],
+    ferry_common_wrapper[], ferry_element_wrapper[], ferry_row_wrapper[], ferry_stencil_wrapper[];
+
+static uint64_t bytes_of(const ferry_program *program, ferry_role role)
+{
+    uint64_t bytes = 0;
+    for (unsigned i = 0; i < program->slot_count; i++)
+        if (program->slots[i].role == role)
+            bytes += ferry_dtype_size(program->slots[i].type);
+    return bytes;
+}
+
+ferry_tiling ferry_wrapper_tiling(const ferry_program *program, unsigned group_size)
+{
+    if (program->shape == FERRY_SHAPE_ELEMENT)
+        return (ferry_tiling){ .rows = 1, .columns = 4 * group_size };
+    if (program->shape == FERRY_SHAPE_ROW) {
+        const uint64_t rows = group_size ? ferry_min(group_size, 32) : 32;
+        const uint64_t step =
+            rows * (bytes_of(program, FERRY_ROLE_INPUT) + bytes_of(program, FERRY_ROLE_OUTPUT));
+        const uint64_t steps = ferry_min(ferry_pow2_floor(MODEST_SHARED / step - 1), 64);
+        return (ferry_tiling){ (unsigned)rows, (unsigned)steps, step * (steps + 1) };
+    }
+    if (!group_size)
+        return (ferry_tiling){ .rows = 32, .columns = 128 };
+    const uint64_t border = UINT64_C(2) * program->radius;
+    const uint64_t line = (32 + border) * bytes_of(program, FERRY_ROLE_WINDOW);
+    const unsigned rows = line * (32 + border) <= MODEST_SHARED ? 32 : 8;
+    return (ferry_tiling){ rows, 32, line * (rows + border) };
+}
+
+/* Inputs and outputs are numbered together. */
+static unsigned number_of(const ferry_program *program, const ferry_slot *slot)
+{
+    return slot->number + (slot->role == FERRY_ROLE_OUTPUT ? program->inputs : 0);
+}
+
+static bool emit_conversions(ferry_text *text, const ferry_wrapping *wrapping)
+{
+    const ferry_program *program = wrapping->program;
+    bool checks = false;
+    for (const ferry_slot *slot = program->slots; slot < program->slots + program->slot_count;
+         slot++) {
+        const unsigned k = number_of(program, slot);
+        if (slot->role == FERRY_ROLE_INPUT || slot->role == FERRY_ROLE_WINDOW)
+            ferry_emit_load(text, k, wrapping->stored[k], wrapping->swapped[k], slot->type);
+        else if (slot->role == FERRY_ROLE_OUTPUT)
+            checks |= ferry_emit_store(text, k, wrapping->stored[k], wrapping->swapped[k],
+                                       slot->type, wrapping->overflow);
+    }
+    return checks;
+}
+
+bool ferry_wrapper_checks(const ferry_wrapping *wrapping)
+{
+    ferry_text ignored = { .failed = true };
+    return emit_conversions(&ignored, wrapping);
+}
+
+static void emit_list(ferry_text *text, const ferry_program *program, const char *name,
+                      ferry_role role)
+{
+    ferry_text_printf(text, "#define FERRY_%s(X)", name);
+    for (const ferry_slot *slot = program->slots; slot < program->slots + program->slot_count;
+         slot++) {
+        if (slot->role != role)
+            continue;
+        ferry_text_printf(text, " X(%u, %s", number_of(program, slot), ferry_c_type(slot->type));
+        if (role == FERRY_ROLE_PARAM && slot->type == FERRY_FLOAT32)
+            ferry_text_printf(text, ", ferry_f32_from_bits((u32)args->words[%u])", slot->number);
+        else if (role == FERRY_ROLE_PARAM && slot->type == FERRY_FLOAT64)
+            ferry_text_printf(text, ", ferry_f64_from_bits(args->words[%u])", slot->number);
+        else if (role == FERRY_ROLE_PARAM)
+            ferry_text_printf(text, ", args->words[%u]", slot->number);
+        ferry_text_add(text, ")");
+    }
+    ferry_text_add(text, "\n");
+}
+
+/* The kernel's prototype, and the macro that calls it. */
+static void emit_call(ferry_text *text, const ferry_program *program)
+{
+    static const struct {
+        const char *before, *after, *variable;
+    } forms[] = { [FERRY_ROLE_INPUT] = { "", "", "in" },
+                  [FERRY_ROLE_WINDOW] = { "FERRY_WINDOW ", " *", "in" },
+                  [FERRY_ROLE_OUTPUT] = { "", " *", "&out" },
+                  [FERRY_ROLE_PARAM] = { "", "", "param" },
+                  [FERRY_ROLE_INDEX] = { "", "", "index" },
+                  [FERRY_ROLE_STATE] = { "", " *", "&state" } };
+    ferry_text_add(text, "FERRY_FN void ferry_kernel(");
+    for (unsigned i = 0; i < program->slot_count; i++) {
+        const ferry_slot *slot = &program->slots[i];
+        ferry_text_printf(text, "%s%s%s%s", i ? ", " : "", forms[slot->role].before,
+                          ferry_c_type(slot->type), forms[slot->role].after);
+    }
+    ferry_text_add(text, ");\n#define FERRY_CALL(index0, index1) ferry_kernel(");
+    for (unsigned i = 0; i < program->slot_count; i++) {
+        const ferry_slot *slot = &program->slots[i];
+        ferry_text_add(text, i ? ", " : "");
+        if (slot->role == FERRY_ROLE_INDEX)
+            ferry_text_printf(text, "(%s)", ferry_c_type(slot->type));
+        ferry_text_printf(text, "(%s%u)", forms[slot->role].variable, number_of(program, slot));
+    }
+    ferry_text_add(text, ")\n");
+}
+
+static void emit_shape(ferry_text *text, const ferry_program *program, unsigned group_size)
+{
+    const ferry_tiling tiling = ferry_wrapper_tiling(program, group_size);
+    if (program->shape == FERRY_SHAPE_ELEMENT)
+        ferry_text_printf(text, "#define FERRY_EACH (%u / FERRY_GROUP)\n", tiling.columns);
+    else if (program->shape == FERRY_SHAPE_ROW)
+        ferry_text_printf(text, "#define FERRY_ROWS %u\n#define FERRY_STEPS %u\n", tiling.rows,
+                          tiling.columns);
+    else
+        ferry_text_printf(
+            text,
+            "#define FERRY_HEIGHT %u\n#define FERRY_WIDTH %u\n"
+            "#define FERRY_RADIUS %u\n#define FERRY_EDGE %d\n#define FERRY_PITCH %u\n"
+            "#define FERRY_WINDOW const %s\n"
+            "#define FERRY_AT(window, dy, dx) ((window)[(int)(dy) * FERRY_PITCH + (int)(dx)])\n",
+            tiling.rows, tiling.columns, program->radius, (int)program->edge,
+            tiling.columns + 2 * program->radius, group_size ? "FERRY_IN_SHARED" : "");
+}
+
+/* The user's text comes last, so that none of its macros can reach the wrapper. */
+void ferry_wrapper_emit(ferry_text *text, const ferry_wrapping *wrapping, unsigned group_size)
+{
+    static const char *const wrappers[] = { [FERRY_SHAPE_ELEMENT] = ferry_element_wrapper,
+                                            [FERRY_SHAPE_ROW] = ferry_row_wrapper,
+                                            [FERRY_SHAPE_STENCIL] = ferry_stencil_wrapper };
+    const ferry_program *program = wrapping->program;
+    ferry_text_add(text, ferry_halves_source);
+    ferry_text_add(text, ferry_language_source);
+    ferry_text_add(text, ferry_wrapper_args_source);
+    const bool checks = emit_conversions(text, wrapping);
+    ferry_text_printf(
+        text,
+        "#define FERRY_CHECKED %d\n#define FERRY_INEXACT %d\n#define FERRY_INDICES %u\n"
+        "#define FERRY_INDEX_RANK %d\n#define FERRY_OPERANDS(X)",
+        checks, program->inexact, program->indices, wrapping->index_rank);
+    for (unsigned k = 0; k < program->inputs + program->outputs; k++)
+        ferry_text_printf(text, " X(%u)", k);
+    ferry_text_add(text, "\n");
+    emit_list(text, program, "INPUTS", FERRY_ROLE_INPUT);
+    emit_list(text, program, "WINDOWS", FERRY_ROLE_WINDOW);
+    emit_list(text, program, "OUTPUTS", FERRY_ROLE_OUTPUT);
+    emit_list(text, program, "STATES", FERRY_ROLE_STATE);
+    emit_list(text, program, "PARAMS", FERRY_ROLE_PARAM);
+    emit_shape(text, program, group_size);
+    emit_call(text, program);
+    ferry_text_add(text, ferry_common_wrapper);
+    ferry_text_add(text, wrappers[program->shape]);
+    ferry_text_add(text, program->text.data);
+}

@@ -1,0 +1,265 @@
+#include "ops/apply.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/arith.h"
+
+#define MISFIT_BUFFER 16
+#define LEAST_SHARED (32 * FERRY_KIB) /* what every device has */
+
+_Static_assert(MISFIT_BUFFER == FERRY_MAX_OPERANDS, "the wrappers put it after every operand");
+
+ferry_status ferry_applier_init(ferry_applier *applier, const ferry_formula *formula,
+                                const ferry_space *space, uint64_t first, const ferry_data *outputs,
+                                ferry_error *error)
+{
+    const ferry_program *program = &formula->program;
+    *applier = (ferry_applier){
+        .formula = formula,
+        .wrapping = { .program = program, .overflow = formula->overflow, .index_rank = -1 },
+        .args = { .first = { 0, first, 0 }, .channels = 1 },
+    };
+    for (unsigned k = 0; k < program->inputs + program->outputs; k++) {
+        const ferry_data *data =
+            k < program->inputs ? &formula->inputs[k] : &outputs[k - program->inputs];
+        applier->wrapping.stored[k] = data->layout.dtype;
+        applier->wrapping.swapped[k] = data->layout.flags & FERRY_BYTE_SWAPPED;
+    }
+    applier->checks = ferry_wrapper_checks(&applier->wrapping);
+    memcpy(applier->args.words, program->words, sizeof applier->args.words);
+
+    const bool row = program->shape == FERRY_SHAPE_ROW;
+    ferry_view index;
+    ferry_space_index(space, row ? UINT32_C(1) << formula->axis : 0, &index);
+    memcpy(applier->args.space, index.space, sizeof index.space);
+    if (program->shape == FERRY_SHAPE_STENCIL) {
+        for (size_t axis = formula->axis + 2; axis < space->layout.rank; axis++)
+            applier->args.channels *= space->layout.shape[axis];
+        return FERRY_OK;
+    }
+    const bool in_step =
+        !row && index.dense && ferry_volume(index.space) == index.space[FERRY_LENGTH];
+    if (program->indices <= row || in_step)
+        return FERRY_OK;
+    const unsigned rank = index.end[FERRY_INNER];
+    if (rank > FERRY_INDEX_AXES)
+        return ferry_fail(error, FERRY_E_UNSUPPORTED,
+                          "the index can follow at most %d axes out of their order; reshape the "
+                          "input",
+                          FERRY_INDEX_AXES);
+    applier->wrapping.index_rank = (int)rank;
+    for (unsigned axis = 0; axis < rank; axis++) {
+        applier->args.extent[axis] = index.extent[axis];
+        applier->args.stride[axis] = (u64)index.stride[axis];
+    }
+    return FERRY_OK;
+}
+
+static ferry_status check_fitness(const ferry_applier *applier, const ferry_facts *facts,
+                                  ferry_error *error)
+{
+    const ferry_program *program = applier->wrapping.program;
+    bool doubles = program->doubles;
+    for (unsigned k = 0; k < program->inputs + program->outputs; k++)
+        doubles = doubles || applier->wrapping.stored[k] == FERRY_FLOAT64;
+    if (doubles && !facts->doubles)
+        return ferry_fail(error, FERRY_E_UNSUPPORTED,
+                          "%s has no 64-bit floating point (doubles), which this computation "
+                          "needs; use another --device",
+                          facts->id);
+    const uint64_t shared = ferry_wrapper_tiling(program, facts->group_size).shared_bytes;
+    if (shared > LEAST_SHARED)
+        return ferry_fail(error, FERRY_E_UNSUPPORTED,
+                          "the stencil's windows need %s of shared memory on %s, and the limit is "
+                          "%s; use a smaller radius, narrower types, or --device cpu",
+                          ferry_size(shared).text, facts->id, ferry_size(LEAST_SHARED).text);
+    return FERRY_OK;
+}
+
+ferry_status ferry_applier_prepare(const ferry_applier *applier, ferry_device *device,
+                                   void **program, ferry_error *error)
+{
+    if (device->ops)
+        FERRY_TRY(check_fitness(applier, &device->facts, error));
+    ferry_text source = { 0 };
+    ferry_wrapper_emit(&source, &applier->wrapping, device->ops ? device->facts.group_size : 0);
+    const char *const parts[] = { source.data, NULL };
+    const ferry_status status = source.failed ? ferry_fail_memory(error)
+                                              : ferry_device_program(device, parts, program, error);
+    ferry_text_free(&source);
+    return status;
+}
+
+static ferry_wrapper_args args_for(const ferry_applier *applier, const ferry_chunk *chunk)
+{
+    ferry_wrapper_args args = applier->args;
+    for (unsigned dim = 0; dim < FERRY_DIMS; dim++) {
+        args.first[dim] += chunk->box.first[dim];
+        args.count[dim] = chunk->box.count[dim];
+    }
+    args.reach_first = chunk->reach.first[FERRY_LENGTH];
+    args.reach_count = chunk->reach.count[FERRY_LENGTH];
+    return args;
+}
+
+void ferry_applier_compute(const ferry_applier *applier, const ferry_chunk *chunk)
+{
+    const ferry_program *program = applier->wrapping.program;
+    const ferry_wrapper_args args = args_for(applier, chunk);
+    u64 misfit = 0;
+    char *buffers[MISFIT_BUFFER + 1] = { [MISFIT_BUFFER] = (char *)&misfit };
+    for (unsigned k = 0; k < program->inputs + program->outputs; k++)
+        buffers[k] = chunk->port[k].host;
+    ((const ferry_native *)chunk->program)->entry(buffers, &args);
+    if (applier->checks)
+        memcpy(chunk->result, &misfit, sizeof misfit);
+}
+
+ferry_status ferry_chunk_clear_flag(ferry_chunk *chunk, ferry_error *error)
+{
+    static const u64 zero;
+    chunk->result_at = (ferry_span){ chunk->scratch->mem, 0 };
+    chunk->result_bytes = sizeof zero;
+    return chunk->device->ops->upload(chunk->device->self, chunk->queue, chunk->result_at, &zero,
+                                      sizeof zero, error);
+}
+
+static uint64_t groups_for(const ferry_program *program, const ferry_wrapper_args *args,
+                           unsigned group_size)
+{
+    const ferry_tiling tiling = ferry_wrapper_tiling(program, group_size);
+    const u64 *count = args->count;
+    if (program->shape == FERRY_SHAPE_ELEMENT)
+        return ferry_ceil_div(ferry_volume(count), tiling.columns);
+    if (program->shape == FERRY_SHAPE_ROW)
+        return ferry_ceil_div(count[FERRY_OUTER] * count[FERRY_INNER], tiling.rows);
+    return count[FERRY_OUTER] * ferry_ceil_div(count[FERRY_LENGTH], tiling.rows) *
+           ferry_ceil_div(count[FERRY_INNER] / args->channels, tiling.columns) * args->channels;
+}
+
+ferry_status ferry_applier_launch(const ferry_applier *applier, ferry_chunk *chunk,
+                                  ferry_error *error)
+{
+    const ferry_program *program = applier->wrapping.program;
+    const unsigned operands = program->inputs + program->outputs;
+    const unsigned group_size = chunk->device->facts.group_size;
+    ferry_wrapper_args args = args_for(applier, chunk);
+    ferry_mem buffers[FERRY_MAX_OPERANDS + 1];
+    for (unsigned k = 0; k < operands; k++) {
+        buffers[k] = chunk->port[k].span.mem;
+        args.offset[k] = chunk->port[k].span.offset;
+    }
+    /* Without checks nothing is written there, so any buffer will do. */
+    buffers[operands] = applier->checks ? chunk->scratch->mem : chunk->port[0].span.mem;
+    if (applier->checks)
+        FERRY_TRY(ferry_chunk_clear_flag(chunk, error));
+    const ferry_launch launch = { .kernel = "ferry_entry",
+                                  .buffers = buffers,
+                                  .buffer_count = operands + 1,
+                                  .args = &args,
+                                  .args_bytes = sizeof args };
+    return ferry_chunk_launch(chunk, launch, groups_for(program, &args, group_size) * group_size,
+                              error);
+}
+
+typedef struct apply_task {
+    ferry_task task;
+    ferry_space space;
+    ferry_applier applier;
+} apply_task;
+
+static ferry_status prepare(ferry_task *task, ferry_device *device, void **program,
+                            ferry_error *error)
+{
+    return ferry_applier_prepare(&((apply_task *)task)->applier, device, program, error);
+}
+
+static ferry_needs measure(const ferry_task *task, const ferry_device *device,
+                           const uint64_t count[FERRY_DIMS])
+{
+    (void)count;
+    const uint64_t word = ((const apply_task *)task)->applier.checks ? sizeof(u64) : 0;
+    return (ferry_needs){ .scratch = device->ops ? word : 0, .result = word };
+}
+
+static ferry_status compute(ferry_task *task, ferry_chunk *chunk, ferry_error *error)
+{
+    (void)error;
+    ferry_applier_compute(&((apply_task *)task)->applier, chunk);
+    return FERRY_OK;
+}
+
+static ferry_status launch(ferry_task *task, ferry_chunk *chunk, ferry_error *error)
+{
+    return ferry_applier_launch(&((apply_task *)task)->applier, chunk, error);
+}
+
+static ferry_status commit(ferry_task *task, const ferry_box *box, void *result, ferry_error *error)
+{
+    const apply_task *apply = (apply_task *)task;
+    const u64 misfit = apply->applier.checks ? *(u64 *)result : 0;
+    if (!misfit)
+        return FERRY_OK;
+    const bool alone = task->operands == task->inputs + 1;
+    return ferry_fail(error, FERRY_E_OVERFLOW,
+                      "the value at index %" PRIu64
+                      " does not fit %s, so it would overflow; choose "
+                      "a wider --out-dtype, or --overflow saturate or wrap",
+                      ferry_space_locate(&apply->space, box, misfit - 1),
+                      alone ? ferry_dtype_name(apply->applier.wrapping.stored[task->inputs])
+                            : "its output's type");
+}
+
+static void shape_task(apply_task *apply, const ferry_formula *formula, const ferry_data *outputs)
+{
+    const ferry_program *program = &formula->program;
+    ferry_task *task = &apply->task;
+    /* Memory can be written in any order, and files are best written in their own. */
+    ferry_layout layout = formula->layout;
+    if (!outputs[0].store->memory)
+        layout.flags = outputs[0].layout.flags;
+    if (program->shape == FERRY_SHAPE_ELEMENT) {
+        ferry_space_flat(&apply->space, &layout);
+        task->tile = FERRY_TILE;
+    } else if (program->shape == FERRY_SHAPE_ROW) {
+        ferry_space_along(&apply->space, &layout, formula->axis);
+        task->least_elements = layout.shape[formula->axis] * ferry_wrapper_tiling(program, 0).rows;
+    } else {
+        layout.flags = 0;
+        ferry_space_along(&apply->space, &layout, formula->axis);
+        task->tile = 1;
+        task->halo = program->radius;
+        task->periodic = program->edge == FERRY_EDGE_WRAP && program->radius;
+        task->whole_rows = true;
+        task->least_elements = 16 * task->halo;
+        for (size_t axis = formula->axis + 1; axis < layout.rank; axis++)
+            task->least_elements *= layout.shape[axis];
+    }
+}
+
+ferry_status ferry_apply(const ferry_request *request, const ferry_formula *formula,
+                         const ferry_data *outputs, ferry_error *error)
+{
+    static const ferry_task_ops ops = { .prepare = prepare,
+                                        .measure = measure,
+                                        .compute = compute,
+                                        .launch = launch,
+                                        .commit = commit };
+    const ferry_program *program = &formula->program;
+    apply_task apply;
+    apply.task = (ferry_task){ .ops = &ops,
+                               .inputs = program->inputs,
+                               .operands = program->inputs + program->outputs,
+                               .packed = true,
+                               .users_code = true,
+                               .inexact = program->inexact };
+    shape_task(&apply, formula, outputs);
+    FERRY_TRY(ferry_applier_init(&apply.applier, formula, &apply.space, 0, outputs, error));
+    ferry_view views[FERRY_MAX_OPERANDS];
+    for (unsigned k = 0; k < apply.task.operands; k++)
+        ferry_space_view(&apply.space,
+                         k < program->inputs ? &formula->inputs[k] : &outputs[k - program->inputs],
+                         &views[k]);
+    return ferry_space_run(request, &apply.task, views, error);
+}

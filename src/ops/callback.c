@@ -1,0 +1,89 @@
+#include "ops/callback.h"
+
+#include "base/arith.h"
+#include "ops/space.h"
+
+typedef struct callback_task {
+    ferry_task task;
+    const ferry_stream_spec *spec;
+    pthread_mutex_t lock; /* guards the rest, and keeps the calls apart */
+    ferry_stream_chunk chunk;
+    int answer;
+} callback_task;
+
+static ferry_status prepare(ferry_task *task, ferry_device *device, void **program,
+                            ferry_error *error)
+{
+    (void)task, (void)device, (void)program, (void)error;
+    return FERRY_OK;
+}
+
+static ferry_needs measure(const ferry_task *task, const ferry_device *device,
+                           const uint64_t count[FERRY_DIMS])
+{
+    (void)task, (void)device, (void)count;
+    return (ferry_needs){ 0 };
+}
+
+static void call_user(void *argument)
+{
+    callback_task *callback = argument;
+    callback->answer = callback->spec->callback(callback->spec->user, &callback->chunk);
+}
+
+static ferry_status call(ferry_task *task, ferry_chunk *chunk, ferry_error *error)
+{
+    callback_task *callback = (callback_task *)task;
+    const ferry_device *device = chunk->device;
+    void *buffers[FERRY_MAX_OPERANDS];
+    for (unsigned k = 0; k < task->operands; k++)
+        buffers[k] = device->ops ? chunk->port[k].span.mem : chunk->port[k].host;
+    ferry_status status = FERRY_OK;
+    ferry_lock(&callback->lock);
+    callback->chunk = (ferry_stream_chunk){ .device = chunk->device,
+                                            .queue = chunk->queue,
+                                            .inputs = buffers,
+                                            .outputs = buffers + task->inputs,
+                                            .first = chunk->box.first[FERRY_LENGTH],
+                                            .count = chunk->box.count[FERRY_LENGTH],
+                                            .input_first = chunk->reach.first[FERRY_LENGTH],
+                                            .input_count = chunk->reach.count[FERRY_LENGTH] };
+    if (!callback->answer && device->ops)
+        status = device->ops->call(device->self, call_user, callback, error);
+    else if (!callback->answer)
+        call_user(callback);
+    const int answer = callback->answer;
+    callback->chunk = (ferry_stream_chunk){ 0 };
+    pthread_mutex_unlock(&callback->lock);
+    if (status == FERRY_OK && answer)
+        return ferry_fail(error, FERRY_E_CANCELLED, "the callback cancelled the job with %d",
+                          answer);
+    return status;
+}
+
+ferry_status ferry_callback_run(const ferry_request *request, const ferry_stream_spec *spec,
+                                const ferry_data *operands, ferry_error *error)
+{
+    static const ferry_task_ops ops = {
+        .prepare = prepare, .measure = measure, .compute = call, .launch = call
+    };
+    const uint64_t count = ferry_layout_count(&operands[0].layout);
+    const uint64_t halo = ferry_min(spec->halo, count);
+    callback_task callback = {
+        .task = { .ops = &ops,
+                  .inputs = (unsigned)spec->input_count,
+                  .operands = (unsigned)(spec->input_count + spec->output_count),
+                  .tile = ferry_max(spec->granule, 1),
+                  .halo = halo,
+                  .packed = true,
+                  .from_zero = true,
+                  .least_elements = 4 * halo },
+        .spec = spec,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    ferry_view views[FERRY_MAX_OPERANDS];
+    for (unsigned k = 0; k < callback.task.operands; k++)
+        ferry_view_flat(&views[k], operands[k].store, 0, ferry_dtype_size(operands[k].layout.dtype),
+                        count);
+    return ferry_space_run(request, &callback.task, views, error);
+}

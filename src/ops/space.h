@@ -1,0 +1,33 @@
+/* Laying arrays of one broadcast shape into the engine's three dimensions. */
+#ifndef FERRY_OPS_SPACE_H
+#define FERRY_OPS_SPACE_H
+
+#include "stream/task.h"
+
+/* A shape, the order in which a job goes through it, and each axis's dimension. */
+typedef struct ferry_space {
+    ferry_layout layout;
+    unsigned char dim[FERRY_MAX_RANK];
+} ferry_space;
+
+/* One sequence of every element. */
+void ferry_space_flat(ferry_space *space, const ferry_layout *layout);
+
+/* The sequences along `axis`, with the slower axes outer and the faster ones inner. */
+void ferry_space_along(ferry_space *space, const ferry_layout *layout, size_t axis);
+
+/* The view of an array whose shape broadcasts to the space's. */
+void ferry_space_view(const ferry_space *space, const ferry_data *data, ferry_view *view);
+
+/* A view whose offsets are flat indices in C order, over all axes but those with a bit in `but`. */
+void ferry_space_index(const ferry_space *space, uint32_t but, ferry_view *view);
+
+/* The flat index in C order of the element at place `at` in a packed box. */
+uint64_t ferry_space_locate(const ferry_space *space, const ferry_box *box, uint64_t at);
+
+/* Runs a task over `views`, its inputs and then its outputs. A pipe or an output that cannot be
+ * gone through in the task's order is held in memory meanwhile. */
+ferry_status ferry_space_run(const ferry_request *request, ferry_task *task, ferry_view *views,
+                             ferry_error *error);
+
+#endif
