@@ -141,7 +141,7 @@ static void column_extremes(const columns *c, ferry_record *records)
 
 FERRY_FN elem_key narrow_rank(elem_key key)
 {
-    return (elem_key)(ELEM_REAL && key < 0 ? key + 1 : key);
+    return (elem_key)(ELEM_REAL && key == -1 ? 0 : key);
 }
 
 FERRY_FN void column_positions(const columns *c, bool is_min, const ferry_numbering *numbering,

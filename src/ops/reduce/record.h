@@ -59,7 +59,7 @@ FERRY_FN ferry_record record_empty(void)
 /* Keys put -0 below +0, but for positions the two tie. */
 FERRY_FN i64 key_rank(u32 needs, i64 key)
 {
-    return needs & NEED_REAL && key < 0 ? key + 1 : key;
+    return needs & NEED_REAL && key == -1 ? 0 : key;
 }
 
 /* Adds high * 2^32 + low. */
