@@ -26,6 +26,7 @@ static inline uint64_t ferry_clamp(uint64_t value, uint64_t low, uint64_t high)
 
 static inline uint64_t ferry_ceil_div(uint64_t a, uint64_t b)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): sizes and extents here are never zero */
     return a / b + (a % b != 0);
 }
 

@@ -201,9 +201,9 @@ static ferry_status add_program(ferry_device *device, const char *const *parts, 
                                 ferry_error *error)
 {
     ferry_text source = { 0 };
+    const size_t key_bytes = strlen(parts[0]) + 1;
     for (const char *const *part = parts; *part; part++)
         ferry_text_add(&source, *part);
-    const size_t key_bytes = strlen(parts[0]) + 1;
     ferry_program *program = malloc(sizeof *program + key_bytes);
     const ferry_status status = program && !source.failed
                                     ? build(device, source.data, handle, error)

@@ -141,6 +141,7 @@ typedef struct grid {
     } axis[FERRY_MAX_RANK];
 } grid;
 
+/* NOLINTBEGIN(misc-no-recursion): one level an axis, or one a halving */
 static void copy_grid(const grid *g, unsigned axis, char *stored, char *packed)
 {
     const size_t item = g->view->item;
@@ -239,6 +240,8 @@ static ferry_status walk(grid *g, const ferry_box *box, unsigned dim, uint64_t o
     }
     return FERRY_OK;
 }
+
+/* NOLINTEND(misc-no-recursion) */
 
 ferry_status ferry_view_read(const ferry_view *view, const ferry_box *box, void *packed,
                              ferry_error *error)

@@ -362,15 +362,14 @@ ferry_status ferry_fit_task(const ferry_request *request, const ferry_task *task
                               (!splittable && f.host_bytes > MODEST_MEMORY && fit->workers > 2);
         if (fits && !wasteful)
             return FERRY_OK;
-        if (splittable && elements > 1 &&
-            (fits || elements * f.item > SMALL_CHUNK / (f.relayed ? 16 : 1)))
+        const uint64_t small = SMALL_CHUNK / (f.relayed ? 16 : 1);
+        const bool large = splittable && (fits || elements * f.item > small);
+        if (elements > 1 && (large || frugal))
             elements /= 2;
         else if (threads > 1)
             threads /= 2;
         else if (!frugal)
             frugal = true;
-        else if (elements > 1)
-            elements /= 2;
         else
             return check_limits(&f, error);
     }

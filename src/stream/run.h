@@ -100,7 +100,7 @@ typedef enum ferry_claim {
 
 /* With `wait`, it waits a moment for room. `leader` is true on the job's own thread. */
 ferry_claim ferry_run_claim(ferry_run *run, ferry_tally *tally, bool wait, bool leader,
-                            ferry_entry **entry);
+                            ferry_entry **claimed);
 /* The chunk's result and outputs are on the host. */
 ferry_status ferry_run_finish(ferry_run *run, ferry_entry *entry, ferry_error *error);
 /* Checks that sequential inputs end where they should. */

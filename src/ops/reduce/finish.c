@@ -88,7 +88,7 @@ static double real_of_bits(ferry_dtype dtype, uint64_t bits)
         return ferry_f64_from_bits(bits);
     if (dtype != FERRY_FLOAT16)
         return ferry_f32_from_bits((u32)(dtype == FERRY_BFLOAT16 ? bits << 16 : bits));
-    const int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    const int exponent = (int)(bits >> 10 & 31), fraction = (int)(bits & 1023);
     double size = exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24);
     if (exponent == 31)
         size = fraction ? NAN : INFINITY;
