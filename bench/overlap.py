@@ -33,14 +33,14 @@ KERNELS: dict[str, Callable[[int], int]] = {
 
 
 def kernel_spans(trace: Path, device: str) -> list[tuple[float, float]]:
-    """When the longest step of each of the device's tracks began and ended, longest first."""
+    """When the longest kernel of each of the device's tracks began and ended, longest first."""
     events = json.loads(trace.read_text())["traceEvents"]
     processes = {
         event["pid"]
         for event in events
         if event["name"] == "process_name" and event["args"]["name"].startswith(device)
     }
-    steps = [event for event in events if event["ph"] == "X" and event["pid"] in processes]
+    steps = [event for event in events if event["name"] == "kernel" and event["pid"] in processes]
     longest: dict[int, tuple[float, float]] = {}
     for step in sorted(steps, key=lambda step: -step["dur"]):
         longest.setdefault(step["tid"], (step["ts"], step["ts"] + step["dur"]))
@@ -73,7 +73,7 @@ def measure(table: Table, ferry: libferry.Context, device: str, trace: Path) -> 
     with ferry.tracing(trace):
         together()
     spans = kernel_spans(trace, device)[:2]
-    require(len(spans) == 2, f"the trace has {len(spans)} tracks of {device}")
+    require(len(spans) == 2, f"the trace has kernels on {len(spans)} tracks of {device}")
     starts, ends = zip(*spans, strict=True)
     longer, shorter = (end - start for start, end in spans)
     shared = max(0, min(ends) - max(starts)) / shorter
