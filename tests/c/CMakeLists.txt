@@ -66,6 +66,31 @@ foreach(isa baseline avx2 avx512)
                   ENVIRONMENT FERRY_TEST_DEVICES=cpu FERRY_ISA=${isa})
 endforeach()
 
+# The caller's own computations. `async` is last, to find the kernels that the others have compiled.
+set(on_devices kernels scan expression stream async)
+set(on_host calls spool)
+foreach(name ${on_devices} ${on_host} segments)
+    ferry_test_program(test_${name} SOURCES test_${name}.c LIBRARIES ferry_test_support)
+endforeach()
+foreach(backend cuda opencl)
+    ferry_test_on(gpu-${backend} PROGRAMS ${on_devices} LABELS gpu
+                  ENVIRONMENT FERRY_TEST_DEVICES=gpu@${backend})
+    ferry_test_on(gpu-${backend} PROGRAMS segments LABELS gpu large
+                  ENVIRONMENT FERRY_TEST_DEVICES=gpu@${backend})
+endforeach()
+foreach(implementation pocl rusticl oclgrind)
+    ferry_test_on(${implementation} PROGRAMS ${on_devices} LABELS ${implementation}
+                  WRAPPER "${with_opencl}" ${implementation} ENVIRONMENT FERRY_TEST_DEVICES=opencl:0)
+endforeach()
+ferry_test_on(pocl PROGRAMS segments WRAPPER "${with_opencl}" pocl LABELS pocl large
+              ENVIRONMENT FERRY_TEST_DEVICES=opencl:0)
+ferry_test_on(cpu PROGRAMS ${on_devices} ${on_host} WRAPPER "${with_opencl}" none LABELS cpu
+              ENVIRONMENT FERRY_TEST_DEVICES=cpu)
+
+# The examples' tests start through this.
+add_executable(if_gpu if_gpu.c)
+target_link_libraries(if_gpu PRIVATE ferry)
+
 # A sanitizer adds its own symbols and libraries.
 if(NOT FERRY_SANITIZE)
     ferry_test_run(library COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check-library" $<TARGET_FILE:ferry>

@@ -21,7 +21,18 @@ int main()
         ferry_array_wrap_const(context, values, &layout, &array, &error) ||
         ferry_reduce(array, FERRY_SUM | FERRY_SKIP_NAN, &stats, nullptr, &error))
         std::fprintf(stderr, "%s\n", error.message);
+
+    // The structs of a kernel call can be filled in without compound literals.
+    const ferry_param param = { "k", ferry_real(2) };
+    ferry_arguments arguments = {};
+    arguments.struct_size = sizeof arguments;
+    arguments.inputs = &array;
+    arguments.input_count = 1;
+    arguments.params = &param;
+    arguments.param_count = 1;
+    if (ferry_map_layout("a > k", &arguments, &layout, &error))
+        std::fprintf(stderr, "%s\n", error.message);
     ferry_array_free(array);
     ferry_context_free(context);
-    return stats.sum.real == 6.5 ? 0 : 1;
+    return stats.sum.real == 6.5 && layout.dtype == FERRY_BOOL ? 0 : 1;
 }

@@ -5,6 +5,7 @@
 
 #include "support/random.h"
 #include "support/rig.h"
+#include "support/sample.h"
 
 static void check_parses(const char *text, ferry_dtype want, uint32_t want_flags)
 {
@@ -97,6 +98,14 @@ static void enumerators_have_names(void **state)
     assert_string_equal(ferry_version(), version);
 }
 
+static ferry_number parsed(const char *text)
+{
+    ferry_number number = { 0 };
+    describe("\"%s\"", text);
+    CHECK_OK(ferry_number_parse(text, &number, &why));
+    return number;
+}
+
 static void integers_are_written_in_full(void **state)
 {
     (void)state;
@@ -118,6 +127,9 @@ static void integers_are_written_in_full(void **state)
         ferry_number number = { .integer = cases[i].integer, .is_integer = 1 };
         CHECK(ferry_number_format(&number, text) == text);
         assert_string_equal(text, cases[i].text);
+        ferry_number back = parsed(text);
+        CHECK(back.is_integer && join_int128(back.integer) == join_int128(cases[i].integer));
+        CHECK(back.real == strtod(text, NULL));
     }
 }
 
@@ -149,7 +161,40 @@ static void reals_are_short_and_read_back(void **state)
         double back = strtod(ferry_number_format(&number, text), NULL);
         CHECK_MSG(isnan(number.real) || memcmp(&back, &bits, sizeof bits) == 0, "%a became %s",
                   number.real, text);
+        CHECK(isnan(number.real) ? isnan(parsed(text).real) : parsed(text).real == number.real);
     }
+}
+
+static void only_digits_make_an_integer(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        double real;
+    } reals[] = { { "2.0", 2 }, { "1e3", 1000 }, { "inf", INFINITY }, { "-inf", -INFINITY } };
+    for (size_t i = 0; i < COUNT(reals); i++)
+        CHECK(parsed(reals[i].text).real == reals[i].real && !parsed(reals[i].text).is_integer);
+    CHECK(isnan(parsed("nan").real) && signbit(parsed("-0.0").real));
+    CHECK(parsed("010").is_integer && parsed("010").real == 10);
+
+    ferry_number integer = ferry_integer(INT64_MIN), real = ferry_real(2);
+    CHECK(integer.is_integer && join_int128(integer.integer) == INT64_MIN);
+    CHECK(integer.real == -0x1p63 && !real.is_integer && real.real == 2);
+}
+
+static void bad_numbers_are_refused(void **state)
+{
+    (void)state;
+    static const char *const texts[] = { "", "-", ".", "1,5", "1 ", "1e", "--1", "2k", "two" };
+    ferry_number number = ferry_integer(7);
+    for (size_t i = 0; i < COUNT(texts); i++) {
+        describe("\"%s\"", texts[i]);
+        CHECK_FAILS(ferry_number_parse(texts[i], &number, &why), FERRY_E_ARGUMENT);
+        CHECK_SAYS(texts[i]);
+    }
+    CHECK_FAILS(ferry_number_parse(NULL, &number, &why), FERRY_E_ARGUMENT);
+    CHECK_FAILS(ferry_number_parse("1", NULL, &why), FERRY_E_ARGUMENT);
+    CHECK(number.real == 7);
 }
 
 static void the_locale_does_not_matter(void **state)
@@ -158,6 +203,7 @@ static void the_locale_does_not_matter(void **state)
     if (!setlocale(LC_NUMERIC, "de_DE.UTF-8") && !setlocale(LC_NUMERIC, "fr_FR.UTF-8"))
         skip_because("no locale with a decimal comma is installed");
     check_real(1234.5, "1234.5");
+    CHECK(parsed("1234.5").real == 1234.5);
     setlocale(LC_NUMERIC, "C");
 }
 
@@ -169,6 +215,8 @@ int main(void)
         cmocka_unit_test(enumerators_have_names),
         cmocka_unit_test(integers_are_written_in_full),
         cmocka_unit_test(reals_are_short_and_read_back),
+        cmocka_unit_test(only_digits_make_an_integer),
+        cmocka_unit_test(bad_numbers_are_refused),
         cmocka_unit_test(the_locale_does_not_matter),
     };
     return RUN_ON_CPU(tests);

@@ -1,4 +1,4 @@
-/* The reductions as docs/reduce.md defines them, one element at a time. It shares no code with the
+/* The reductions as docs/arithmetic.md defines them, one element at a time. It shares no code with the
  * library. */
 #ifndef FERRY_TESTS_REFERENCE_H
 #define FERRY_TESTS_REFERENCE_H

@@ -64,6 +64,19 @@ size_t byte_count(const ferry_layout *layout)
     return element_count(layout) * ferry_dtype_size(layout->dtype);
 }
 
+uint64_t axis_extent(const ferry_layout *layout, int axis)
+{
+    return layout->shape[axis < 0 ? axis + (int)layout->rank : axis];
+}
+
+uint64_t axis_stride(const ferry_layout *layout, int axis)
+{
+    uint64_t stride = 1;
+    for (int later = axis + 1; later < (axis < 0 ? 0 : (int)layout->rank); later++)
+        stride *= axis_extent(layout, later);
+    return stride;
+}
+
 /* The bit fields of an element. */
 typedef struct encoding {
     size_t size;
@@ -122,6 +135,33 @@ value element_at(const ferry_layout *layout, const void *data, uint64_t index)
         return integer_value(bits != 0);
     bool negative = is_signed_integer(layout->dtype) && bits & e.sign;
     return integer_value(negative ? (int128)bits - 2 * (int128)e.sign : (int128)bits);
+}
+
+static uint64_t encode_float(const encoding *e, double x)
+{
+    uint64_t sign = signbit(x) ? e->sign : 0;
+    if (isnan(x)) {
+        uint64_t wide;
+        memcpy(&wide, &x, sizeof wide);
+        return sign | e->infinity | wide << 12 >> (64 - e->fraction);
+    }
+    int bias = (int)(e->one >> e->fraction), exponent = ilogb(x);
+    if (exponent > bias)
+        return sign | e->infinity;
+    if (exponent < 1 - bias)
+        exponent = 1 - bias;
+    /* The leading bit adds to the exponent field, as does a carry from rounding. */
+    uint64_t significand = (uint64_t)nearbyint(ldexp(fabs(x), e->fraction - exponent));
+    return sign | (((uint64_t)(exponent + bias - 1) << e->fraction) + significand);
+}
+
+void set_element(const ferry_layout *layout, void *data, uint64_t index, value v)
+{
+    encoding e = encoding_of(layout->dtype);
+    uint64_t bits = e.fraction ? encode_float(&e, v.real) : (uint64_t)v.integer;
+    if (layout->flags & FERRY_BYTE_SWAPPED)
+        bits = reversed(bits, e.size);
+    memcpy((char *)data + index * e.size, &bits, e.size);
 }
 
 uint64_t storage_index(const ferry_layout *layout, uint64_t flat)

@@ -21,9 +21,15 @@ bool is_float(ferry_dtype dtype);
 bool is_signed_integer(ferry_dtype dtype);
 uint64_t element_count(const ferry_layout *layout);
 size_t byte_count(const ferry_layout *layout);
+/* The length of an axis, and the elements in one step along it in C order. A negative axis counts
+ * from the end. */
+uint64_t axis_extent(const ferry_layout *layout, int axis);
+uint64_t axis_stride(const ferry_layout *layout, int axis);
 
 /* Element `index` in storage order. A NaN keeps its sign and payload. */
 value element_at(const ferry_layout *layout, const void *data, uint64_t index);
+/* Stores an integer's low bits, or a real rounded once to the nearest, ties to even. */
+void set_element(const ferry_layout *layout, void *data, uint64_t index, value v);
 /* Where the element with that flat C-order index is stored. */
 uint64_t storage_index(const ferry_layout *layout, uint64_t flat);
 
