@@ -7,6 +7,7 @@ typedef struct ferry_wrapper_args {
     u64 reach_first;                  /* where along the length its inputs start */
     u64 reach_count;
     u64 channels; /* of a stencil: the inner dimension is columns times these */
+    u64 uncached; /* a bit for each operand that nothing will read soon */
     u64 words[32];
     u64 extent[FERRY_INDEX_AXES], stride[FERRY_INDEX_AXES]; /* from the space to the index */
 } ferry_wrapper_args;

@@ -6,6 +6,7 @@
 #include "base/arith.h"
 
 #define MISFIT_BUFFER 16
+#define BEYOND_CACHE (32 * FERRY_MIB)
 #define LEAST_SHARED (32 * FERRY_KIB) /* what every device has */
 
 _Static_assert(MISFIT_BUFFER == FERRY_MAX_OPERANDS, "the wrappers put it after every operand");
@@ -17,6 +18,7 @@ ferry_status ferry_applier_init(ferry_applier *applier, const ferry_formula *for
     const ferry_program *program = &formula->program;
     *applier = (ferry_applier){
         .formula = formula,
+        .outputs = outputs,
         .wrapping = { .program = program, .overflow = formula->overflow, .index_rank = -1 },
         .args = { .first = { 0, first, 0 }, .channels = 1 },
     };
@@ -106,7 +108,13 @@ static ferry_wrapper_args args_for(const ferry_applier *applier, const ferry_chu
 void ferry_applier_compute(const ferry_applier *applier, const ferry_chunk *chunk)
 {
     const ferry_program *program = applier->wrapping.program;
-    const ferry_wrapper_args args = args_for(applier, chunk);
+    ferry_wrapper_args args = args_for(applier, chunk);
+    for (unsigned k = program->inputs; k < program->inputs + program->outputs; k++) {
+        const ferry_store *store = applier->outputs[k - program->inputs].store;
+        if (store->memory && store->bytes > BEYOND_CACHE &&
+            (uintptr_t)chunk->port[k].host - (uintptr_t)store->memory < store->bytes)
+            args.uncached |= UINT64_C(1) << k;
+    }
     u64 misfit = 0;
     char *buffers[MISFIT_BUFFER + 1] = { [MISFIT_BUFFER] = (char *)&misfit };
     for (unsigned k = 0; k < program->inputs + program->outputs; k++)

@@ -19,6 +19,7 @@ typedef struct ferry_applier {
     const ferry_formula *formula;
     ferry_wrapping wrapping;
     ferry_wrapper_args args; /* all but the chunk's own */
+    const ferry_data *outputs;
     bool checks;
 } ferry_applier;
 

@@ -1,4 +1,4 @@
-/* Partials: merging, finishing, and the saved form that docs/reduce.md describes. */
+/* Partials: merging, finishing, and the saved form that docs/arithmetic.md describes. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
