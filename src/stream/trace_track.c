@@ -10,6 +10,8 @@
 #include "stream/timeline.h"
 
 #define BATCH_STEPS 64
+#define ALIGN_TRIES 3
+#define PROMPT_SECONDS 100e-6
 
 typedef struct pending {
     ferry_step step; /* with the times at which the host queued it */
@@ -62,18 +64,38 @@ static bool await(const ferry_track *track, const batch *b)
     return b->fenced && track->ops->fence_wait(track->self, b->fence, NULL) == FERRY_OK;
 }
 
-/* Ties the device's clock to the host's, to within the time that a wait takes to return. */
+/* Ties the device's clock to the host's, late by as long as a wait takes to return. A busy queue or
+ * host makes that long, and then it is worth another try. */
 static void align(ferry_track *track)
 {
-    void *origin = stamp(track);
-    double nothing;
-    seal(track, &track->batches[0]);
-    const bool passed = await(track, &track->batches[0]);
-    track->origin_time = ferry_now();
-    if (passed && origin && track->ops->stamp_seconds(track->self, origin, origin, &nothing))
+    for (int tries = 0; tries < ALIGN_TRIES; tries++) {
+        const double asked = ferry_now();
+        void *origin = stamp(track);
+        seal(track, &track->batches[0]);
+        const bool passed = await(track, &track->batches[0]);
+        const double now = ferry_now();
+        double since;
+        if (!passed || !origin ||
+            !track->ops->stamp_seconds(track->self, track->origin ? track->origin : origin, origin,
+                                       &since)) {
+            discard(track, origin);
+            return;
+        }
+        track->origin_time = track->origin ? fmin(track->origin_time + since, now) : now;
+        discard(track, track->origin);
         track->origin = origin;
-    else
-        discard(track, origin);
+        if (now - asked < PROMPT_SECONDS)
+            return;
+    }
+}
+
+/* The queue has passed `stamp`. If the alignment puts that in the future, it was late. */
+static void realign(ferry_track *track, void *stamp)
+{
+    const double now = ferry_now();
+    double since;
+    if (stamp && track->ops->stamp_seconds(track->self, track->origin, stamp, &since))
+        track->origin_time = fmin(track->origin_time, now - since);
 }
 
 static bool read_times(ferry_track *track, pending *p)
@@ -91,13 +113,12 @@ static bool read_times(ferry_track *track, pending *p)
     return true;
 }
 
-/* Steps on a queue follow one another and lie in the past, whatever two clocks make of it. */
+/* Steps on a queue follow one another, whatever a change of alignment makes of it. */
 static void publish(const ferry_track *track, ferry_step step)
 {
     if (step.row) {
-        const double now = ferry_now();
-        step.start = fmax(fmin(step.start, now), track->row->end);
-        step.end = track->row->end = fmax(fmin(step.end, now), step.start);
+        step.start = fmax(step.start, track->row->end);
+        step.end = track->row->end = fmax(step.end, step.start);
     }
     ferry_trace_add(track->trace, step);
 }
@@ -105,6 +126,8 @@ static void publish(const ferry_track *track, ferry_step step)
 static void harvest(ferry_track *track, batch *b)
 {
     const bool passed = b->count && await(track, b);
+    if (passed)
+        realign(track, b->steps[b->count - 1].after);
     for (pending *p = b->steps; p < b->steps + b->count; p++) {
         if (!passed || !read_times(track, p))
             p->step.row = NULL;

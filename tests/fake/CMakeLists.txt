@@ -4,6 +4,9 @@ target_include_directories(fake_support PRIVATE .. "${PROJECT_SOURCE_DIR}/includ
 target_include_directories(fake_support SYSTEM PRIVATE "${FERRY_CMOCKA_INCLUDE}")
 
 ferry_add_test(kernel_cache SOURCES test_cache.c LIBRARIES fake_support LABELS fake)
+ferry_add_test(diagnostics SOURCES test_diagnostics.c LIBRARIES fake_support LABELS fake)
+ferry_add_test(native_programs SOURCES test_native.c LIBRARIES fake_support LABELS fake)
+target_link_options(native_programs PRIVATE LINKER:--wrap=memfd_create)
 
 if(FERRY_WITH_OPENCL AND FERRY_OPENCL_INCLUDE)
     ferry_test_program(opencl_backend SOURCES test_opencl.c LIBRARIES fake_support)
@@ -28,7 +31,7 @@ set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/driver")
 
 set(fake_driver "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/driver")
-foreach(part devices transfers faults)
+foreach(part devices transfers faults stream)
     ferry_add_test(fake_cuda_${part} SOURCES test_cuda_${part}.c fixture.c
                    LIBRARIES fake_support fake_cuda ENVIRONMENT ${fake_driver} LABELS fake)
 endforeach()
@@ -39,6 +42,13 @@ ferry_test_run(fake_cuda_kernels COMMAND fake_cuda_kernels "a_*" ENVIRONMENT ${f
                LABELS fake)
 foreach(sweep integers floats variants)
     ferry_test_run(fake_cuda_kernels.${sweep} COMMAND fake_cuda_kernels compiles_${sweep}
+                   ENVIRONMENT ${fake_driver} LABELS fake nvrtc)
+endforeach()
+
+ferry_test_program(fake_cuda_programs SOURCES test_cuda_programs.c fixture.c
+                   LIBRARIES fake_support fake_cuda)
+foreach(part maps reductions kernel_files errors scans)
+    ferry_test_run(fake_cuda_programs.${part} COMMAND fake_cuda_programs "*${part}*"
                    ENVIRONMENT ${fake_driver} LABELS fake nvrtc)
 endforeach()
 

@@ -1,5 +1,7 @@
 #include "fake/fixture.h"
 
+#include "backends/cuda/compiler.h"
+
 ferry_context *context;
 ferry_report *report;
 
@@ -45,6 +47,26 @@ ferry_device *device_named(const char *name)
     ferry_device *device = NULL;
     CHECK_OK(ferry_device_find(context, name, &device, &why));
     return device;
+}
+
+void need_nvrtc(void)
+{
+    cuda_compiler compiler;
+    if (ferry_cuda_compiler_find(&(ferry_settings){ 0 }, 13, 90, &compiler, &why) != FERRY_OK)
+        skip_because(why.message);
+}
+
+ferry_array *zeros(const ferry_layout *layout, const char *device)
+{
+    static _Alignas(64) const char storage[4 * MIB];
+    ferry_array *array;
+    if (!device) {
+        CHECK_OK(ferry_array_wrap_const(context, storage, layout, &array, &why));
+        return array;
+    }
+    ferry_device *found = device_named(device);
+    CHECK_OK(ferry_array_alloc(found, layout, &array, &why));
+    return array;
 }
 
 ferry_array *bytes_on(const char *device, size_t bytes)

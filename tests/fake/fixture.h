@@ -23,7 +23,12 @@ void fixture_close(void);
 int fixture_setup(void **state);
 int fixture_teardown(void **state);
 
+/* Skips the test without it. */
+void need_nvrtc(void);
+
 ferry_device *device_named(const char *name);
+/* Up to 4 MiB of read-only zeros on the host, or else an array on `device`. */
+ferry_array *zeros(const ferry_layout *layout, const char *device);
 ferry_array *bytes_on(const char *device, size_t bytes);
 /* What a CUDA array holds right now, whatever is still queued. */
 unsigned char *contents_of(const ferry_array *array);

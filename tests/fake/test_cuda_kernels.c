@@ -15,27 +15,6 @@ static const char trivial[] =
 static path cache;
 static const ferry_settings no_settings;
 
-static void need_nvrtc(void)
-{
-    cuda_compiler compiler;
-    if (ferry_cuda_compiler_find(&no_settings, 13, 90, &compiler, &why) != FERRY_OK)
-        skip_because(why.message);
-}
-
-/* Zeros on the host, or on `device`. */
-static ferry_array *zeros(const ferry_layout *layout, const char *device)
-{
-    static _Alignas(64) const char storage[4 * MIB];
-    ferry_array *array;
-    if (!device) {
-        CHECK_OK(ferry_array_wrap_const(context, storage, layout, &array, &why));
-        return array;
-    }
-    ferry_device *found = device_named(device);
-    CHECK_OK(ferry_array_alloc(found, layout, &array, &why));
-    return array;
-}
-
 static ferry_status try_sum(const char *home, const char *device)
 {
     ferry_array *array = zeros(FERRY_VECTOR(FERRY_INT32, MIB), home);
@@ -273,7 +252,7 @@ static void a_compile_error_names_its_line(void **state)
     ferry_blob image;
     CHECK_FAILS(compile_for(90, "\n\nFERRY_KERNEL k(int x) { x = absent; }", &image),
                 FERRY_E_COMPILE);
-    CHECK_SAYS("kernel(3)");
+    CHECK_SAYS(":3:29: error: ");
     CHECK_SAYS("absent");
 }
 

@@ -103,11 +103,13 @@ static void failures_say_what_is_wrong(void **state)
     void *program;
     CHECK_FAILS(ops->build(device, "\n\nFERRY_KERNEL k(int x) { x = absent; }", &program, &why),
                 FERRY_E_COMPILE);
-    if (!strstr(device->facts.driver, "Oclgrind")) /* it ignores #line */
-        CHECK_SAYS(":3:");
+    CHECK_SAYS(":3:29: error: ");
     CHECK_SAYS("absent");
 
     CHECK_OK(ops->build(device, add_source, &program, &why));
+    ferry_verdict verdict;
+    ops->program_verdict(device, program, &verdict);
+    CHECK(verdict.vectorised == -1 && strstr(verdict.text, device->facts.driver));
     const ferry_launch launch = { .program = program, .kernel = "subtract", .groups = 1 };
     CHECK_FAILS(ops->launch(device, queue, &launch, &why), FERRY_E_DEVICE);
     CHECK_SAYS("subtract");
@@ -161,6 +163,26 @@ static void a_late_failure_reaches_every_wait(void **state)
     CHECK_OK(ops->finish(device, queue, &why));
     ferry_cl.GetEventInfo = real_event_info;
     ops->fence_destroy(device, fence);
+}
+
+static void stamps_tell_true_times_or_none(void **state)
+{
+    (void)state;
+    static const char data[BYTES];
+    void *stamps[2];
+    for (size_t i = 0; i < COUNT(stamps); i++) {
+        sleep_ms(20);
+        CHECK_OK(ops->upload(device, queue, buffer, data, sizeof data, &why));
+        CHECK_OK(ops->stamp_record(device, queue, &stamps[i], &why));
+        CHECK_OK(ops->finish(device, queue, &why));
+    }
+    double seconds = 0;
+    if (ops->stamp_seconds(device, stamps[0], stamps[1], &seconds))
+        CHECK_MSG(seconds > 0.01, "a sleep of 0.02 s took %g s", seconds);
+    else
+        CHECK_MSG(strstr(device->facts.driver, "rusticl"), "%s has no clock", device->facts.driver);
+    for (size_t i = 0; i < COUNT(stamps); i++)
+        ops->stamp_destroy(device, stamps[i]);
 }
 
 static void an_out_of_order_queue_is_waited_for(void **state)
@@ -283,6 +305,7 @@ int main(void)
         TEST(failures_say_what_is_wrong),
         TEST(a_queue_takes_any_number_of_commands_between_waits),
         TEST(a_late_failure_reaches_every_wait),
+        TEST(stamps_tell_true_times_or_none),
         TEST(an_out_of_order_queue_is_waited_for),
         TEST(threads_share_a_kernel),
         cmocka_unit_test(a_forked_child_is_turned_away),
