@@ -128,9 +128,9 @@ static void divide_threads(const fitting *f, unsigned threads)
     ferry_fit *fit = f->fit;
     const uint64_t fair = ferry_max(ferry_min(threads, fit->chunks) / fit->share_count, 1);
     uint64_t left = ferry_min(threads, fit->chunks);
-    /* Drivers have threads of their own. Only reading a file is slow enough to need every core. */
+    /* Drivers have threads of their own. Only a copy of memory goes as fast without every core. */
     const ferry_store *source = f->task->operand[0]->store;
-    const unsigned spare = source->memory || source->device ? threads / 8 : 0;
+    const unsigned spare = f->relayed && (source->memory || source->device) ? threads / 8 : 0;
     ferry_share *cpu = NULL;
     fit->lanes = 0;
     for (size_t i = 0; i < fit->share_count; i++) {
@@ -244,7 +244,7 @@ static void size_job(fitting *f, uint64_t elements, bool frugal)
     ferry_fit *fit = f->fit;
     const ferry_task *task = f->task;
     /* The device reads slots faster while they all stay in the last-level cache. */
-    fit->ring = task->operands > task->inputs ? 4 : 2;
+    fit->ring = task->operands > task->inputs ? 3 : 2;
     if (f->relayed)
         fit->ring = FERRY_CHANNEL_FENCES;
     if (frugal)
