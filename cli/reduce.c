@@ -89,17 +89,17 @@ static ferry_status read_query(const reduce_settings *settings, cli_operands ope
     return cli_outputs_check(&settings->output, settings->job.json, error);
 }
 
-/* A pipe of unknown length can be reduced as it comes only if that length is its first extent, any
- * axes are the first few, and no expression is involved. */
+/* A pipe of unknown length can be reduced as it comes only if any axes are the leading ones, and no
+ * expression is involved. */
 static bool needs_full_shape(const reduce_settings *settings)
 {
     const reduce_axes *axes = &settings->axes;
-    const ferry_layout *raw = &settings->job.inputs.raw;
-    const int rank = raw->rank ? (int)raw->rank : 1;
-    bool streams = !raw->rank || raw->shape[0] == FERRY_UNKNOWN;
+    const size_t given_rank = settings->job.inputs.raw.rank;
+    const int rank = given_rank ? (int)given_rank : 1;
     for (size_t i = 0; i < axes->count; i++)
-        streams &= axes->values[i] + (axes->values[i] < 0 ? rank : 0) < (int)axes->count;
-    return settings->expression || !streams;
+        if (axes->values[i] + (axes->values[i] < 0 ? rank : 0) >= (int)axes->count)
+            return true;
+    return settings->expression != NULL;
 }
 
 /* Opens what job number `index` reduces: a file, or the expression over its files. */

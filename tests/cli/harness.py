@@ -1,6 +1,7 @@
 """Runs the ferry command as a user would."""
 
 import functools
+import io
 import json
 import os
 import signal
@@ -76,6 +77,17 @@ def reduce(*args, **options):
     return document("reduce", *args, **options)["result"]
 
 
+def computed(*args, **options):
+    """The array that a successful run writes to out.npy; it prints nothing."""
+    assert output(*args, "-o", "out.npy", **options) == b""
+    return np.load("out.npy")
+
+
+def piped(*args, **options):
+    """The array that a successful run writes to standard output."""
+    return np.load(io.BytesIO(output(*args, "-o", "-", **options)))
+
+
 def refused(*args, **options):
     """Checks the contract for errors, and returns the message."""
     done = run(*args, **options)
@@ -90,6 +102,15 @@ def refused(*args, **options):
 
 def save(array, name="in.npy"):
     np.save(name, array)
+    return name
+
+
+def save_all(*arrays):
+    return [save(array, f"in{number}.npy") for number, array in enumerate(arrays)]
+
+
+def save_kernel(source, name="kernel.c"):
+    Path(name).write_text(source)
     return name
 
 

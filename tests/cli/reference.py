@@ -28,6 +28,16 @@ def to_bfloat16(values):
     return bits, (bits.astype(np.uint32) << 16).view(np.float32)
 
 
+def assert_identical(actual, wanted):
+    """The same type, shape and bits, so the sign of a zero counts; NaN equals NaN."""
+    wanted = np.asarray(wanted)
+    assert (actual.dtype.name, actual.shape) == (wanted.dtype.name, wanted.shape)
+    np.testing.assert_array_equal(actual, wanted)
+    if wanted.dtype.kind == "f":
+        numbers = wanted == wanted
+        np.testing.assert_array_equal(np.signbit(actual) & numbers, np.signbit(wanted) & numbers)
+
+
 def _near(value, tolerance):
     """JSON spells what is not finite as a string."""
     return pytest.approx(value, rel=0, abs=tolerance) if math.isfinite(value) else str(value)

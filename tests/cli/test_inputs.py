@@ -164,7 +164,6 @@ def test_raw_data_of_the_wrong_size(size, options, source):
         ((-1, 3, 4), (1, -3), False),
         ((-1, 3, 4), (1,), True),
         ((-1, 3, 4), (0, 2), True),
-        ((2, -1, 4), None, True),
     ],
     ids=str,
 )
@@ -177,6 +176,11 @@ def test_pipe_is_spooled_only_if_its_shape_is_needed(shape, axes, spooled):
     assert os.listdir() == []
     if spooled:
         assert "absent" in refused("reduce", *line, data=array.tobytes(), env={"TMPDIR": "absent"})
+
+
+def test_only_the_first_extent_of_a_pipe_may_be_unknown():
+    line = ["reduce", "sum", "-", "--dtype", "uint8", "--shape", "2,-1"]
+    assert "--shape" in refused(*line, data=bytes(6))
 
 
 def test_format_is_told_by_content():
