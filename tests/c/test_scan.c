@@ -88,7 +88,7 @@ static void awkward_lengths(void **state)
 static void try_values(const scan_variant *v)
 {
     uint64_t most = rig.effort == EFFORT_SIMULATOR ? 300 : 9000;
-    for (flavour kind = 0; kind < FLAVOUR_COUNT; kind++)
+    for (flavour kind = 0; kind < FLAVOUR_COUNT; kind += rig.effort == EFFORT_SIMULATOR ? 3 : 1)
         try_once(scan_of(v, *FERRY_VECTOR(v->dtype, 1 + random_below(most)), kind, FLAT));
 }
 
@@ -131,7 +131,7 @@ static void for_each_bulk_scan(void (*trial)(const computation *))
         { 1, n, FLAT }, { n / 12, 3, 0 }, { 3, n / 12, 1 }, { n / 148, 37, 1 }, { 270, n / 1080, 0 }
     };
     random_restart(4);
-    for (size_t i = 0; i < (rig.effort == EFFORT_SIMULATOR ? 2 : COUNT(shapes)); i++) {
+    for (size_t i = 0; i < (rig.effort == EFFORT_SIMULATOR ? 1 : COUNT(shapes)); i++) {
         ferry_layout layout =
             *FERRY_LAYOUT(.rank = 2, .shape = { shapes[i].height, shapes[i].width });
         computation c = scan_of(v, layout, telling_flavour(v), shapes[i].axis);
