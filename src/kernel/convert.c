@@ -48,10 +48,13 @@ static void emit_fits(ferry_text *text, ferry_dtype from, ferry_dtype to)
                           real_constant(high + 1, from).text);
         return;
     }
-    const ferry_wide least = ferry_lowest(from), most = ferry_highest(from);
-    ferry_text_printf(text, "((value >= %s) & (value <= %s))",
-                      ferry_integer_constant(low > least ? low : least, from).text,
-                      ferry_integer_constant(high < most ? high : most, from).text);
+    /* One unsigned comparison. rusticl 22 gets signed ones wrong for a widened 32-bit value. */
+    const ferry_wide least = low > ferry_lowest(from) ? low : ferry_lowest(from);
+    const ferry_wide most = high < ferry_highest(from) ? high : ferry_highest(from);
+    const ferry_dtype wide = ferry_dtype_bits(from) == 64 ? FERRY_UINT64 : FERRY_UINT32;
+    ferry_text_printf(text, "((%s)value - %s <= %s)", ferry_c_type(wide),
+                      ferry_integer_constant(least, wide).text,
+                      ferry_integer_constant(most - least, wide).text);
 }
 
 static bool can_misfit(ferry_dtype from, ferry_dtype to)
@@ -67,14 +70,22 @@ static void emit_saturation(ferry_text *text, ferry_dtype from, ferry_dtype to)
     /* Vector units convert reals to 32 bits and no fewer. */
     const ferry_dtype via = ferry_dtype_bits(to) < 32 && ferry_is_real(from) ? FERRY_INT32 : to;
     const char *name = ferry_c_type(via);
+    const ferry_phrase low = ferry_integer_constant(ferry_lowest(to), via);
+    const ferry_phrase high = ferry_integer_constant(ferry_highest(to), via);
     ferry_text_add(text, "    const bool fits = ");
     emit_fits(text, from, to);
-    ferry_text_printf(text,
-                      ";\n    const %s inside = (%s)(fits ? value : 0);\n"
-                      "    const %s outside = value > 0 ? %s : value < 0 ? %s : (%s)0;\n"
-                      "    const %s result = fits ? inside : outside;\n",
-                      name, name, name, ferry_integer_constant(ferry_highest(to), via).text,
-                      ferry_integer_constant(ferry_lowest(to), via).text, name, ferry_c_type(to));
+    ferry_text_printf(text, ";\n    const %s inside = (%s)(fits ? value : 0), outside = ", name,
+                      name);
+    if (ferry_is_real(from))
+        ferry_text_printf(text, "value > 0 ? %s : value < 0 ? %s : (%s)0", high.text, low.text,
+                          name);
+    else if (ferry_lowest(from) < 0) /* the lowest value is the complement of the highest */
+        ferry_text_printf(text, "(%s)(%s ^ (%s)(value >> %u))", name, high.text, name,
+                          ferry_dtype_bits(from) - 1);
+    else
+        ferry_text_add(text, high.text);
+    ferry_text_printf(text, ";\n    const %s result = fits ? inside : outside;\n",
+                      ferry_c_type(to));
 }
 
 /* The function that brings `from` to float so that it can be rounded again, or "". Integers need

@@ -22,7 +22,7 @@ typedef struct ferry_value {
     ferry_value_kind kind;
     ferry_dtype type; /* bool, int64, uint64 or the real type */
     unsigned number;  /* which parameter, input or statement */
-    unsigned bits;    /* an integer's magnitude is below 2^bits */
+    unsigned bits;    /* an integer lies in [-2^bits, 2^bits) */
     bool negated;     /* a parameter with a minus sign */
     ferry_number literal;
 } ferry_value;

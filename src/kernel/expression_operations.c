@@ -39,23 +39,23 @@ typedef struct operation {
 /* clang-format off */
 static const operation operations[] = {
     { "+", 1, NUMERIC, WIDEST, "$0", "$0", NULL },
-    { "-", 1, NUMERIC, WIDEST, "-$0", "0U - ($U)$0", NULL },
-    { "~", 1, NUMERIC, ONE_MORE, NULL, "~$0", NULL },
+    { "-", 1, NUMERIC, ONE_MORE, "-$0", "0U - ($U)$0", NULL },
+    { "~", 1, NUMERIC, WIDEST, NULL, "~$0", NULL },
     { "+", 2, NUMERIC, ONE_MORE, "$0 + $1", "($U)$0 + ($U)$1", NULL },
     { "-", 2, NUMERIC, ONE_MORE, "$0 - $1", "($U)$0 - ($U)$1", NULL },
     { "*", 2, NUMERIC, SUMMED, "$0 * $1", "($U)$0 * ($U)$1", NULL },
     { "/", 2, NUMERIC, ANY, "$0 / $1", NULL, NULL },
     { "%", 2, NUMERIC, WIDEST, "$1 == 0 ? 0 : fmod$F($0, $1)",
       "$0 % (($U)$1 + 1 < 2 ? 1 : $1)", "$0 % ($1 == 0 ? 1 : $1)" },
-    { "idiv", 2, NUMERIC, WIDEST, "$1 == 0 ? 0 : trunc$F($0 / $1)",
+    { "idiv", 2, NUMERIC, ONE_MORE, "$1 == 0 ? 0 : trunc$F($0 / $1)",
       "($U)$1 + 1 < 2 ? ($T)(($U)$0 * ($U)$1) : $0 / (($U)$1 + 1 < 2 ? 1 : $1)",
       "$1 == 0 ? 0 : $0 / ($1 == 0 ? 1 : $1)" },
     { "<<", 2, NUMERIC, ANY, NULL, "($U)$1 <= $B ? ($U)$0 << ($1 & $B) : 0", NULL },
     { ">>", 2, NUMERIC, WIDEST, NULL, "$0 >> (($U)$1 <= $B ? $1 : $B)",
       "$1 <= $B ? $0 >> ($1 & $B) : 0" },
-    { "&", 2, BITWISE, ONE_MORE, NULL, "$0 & $1", NULL },
-    { "|", 2, BITWISE, ONE_MORE, NULL, "$0 | $1", NULL },
-    { "^", 2, BITWISE, ONE_MORE, NULL, "$0 ^ $1", NULL },
+    { "&", 2, BITWISE, WIDEST, NULL, "$0 & $1", NULL },
+    { "|", 2, BITWISE, WIDEST, NULL, "$0 | $1", NULL },
+    { "^", 2, BITWISE, WIDEST, NULL, "$0 ^ $1", NULL },
     { "<", 2, TEST, WIDEST, "$0 < $1", "$<", NULL },
     { ">", 2, TEST, WIDEST, "$0 > $1", "$>", NULL },
     { "<=", 2, TEST, WIDEST, "$0 <= $1", "!$>", NULL },
@@ -71,7 +71,7 @@ static const operation operations[] = {
     { "max", 2, NUMERIC, WIDEST, "($0 != $0) | ($0 > $1) ? $0 : $1", "$> ? $0 : $1", NULL },
     { "fmin", 2, NUMERIC, ANY, "($1 != $1) | ($0 < $1) ? $0 : $1", NULL, NULL },
     { "fmax", 2, NUMERIC, ANY, "($1 != $1) | ($0 > $1) ? $0 : $1", NULL, NULL },
-    { "abs", 1, NUMERIC, WIDEST, "fabs$F($0)", "$0 < 0 ? 0U - ($U)$0 : ($U)$0", "$0" },
+    { "abs", 1, NUMERIC, ONE_MORE, "fabs$F($0)", "($U)($0 ^ ($0 >> $B)) - ($U)($0 >> $B)", "$0" },
     { "floor", 1, NUMERIC, WIDEST, "floor$F($0)", "$0", NULL },
     { "ceil", 1, NUMERIC, WIDEST, "ceil$F($0)", "$0", NULL },
     { "trunc", 1, NUMERIC, WIDEST, "trunc$F($0)", "$0", NULL },
@@ -115,7 +115,7 @@ typedef struct statement {
 static unsigned result_bits(growth rule, unsigned widest, unsigned sum)
 {
     const unsigned bits[] = {
-        [WIDEST] = widest, [ONE_MORE] = widest + 1, [SUMMED] = sum, [ANY] = 64
+        [WIDEST] = widest, [ONE_MORE] = widest + 1, [SUMMED] = sum + 1, [ANY] = 64
     };
     return bits[rule] < 64 ? bits[rule] : 64;
 }
@@ -168,7 +168,8 @@ static void spell_comparison(ferry_expression *e, const statement *s, char relat
         /* A negative operand is below every unsigned one. */
         const bool holds_if_negative = relation == (left_unsigned ? '>' : '<');
         ferry_text_add(&e->body, holds_if_negative ? ") | (0 > " : ") & (0 <= ");
-        ferry_expression_spell(e, &s->operands[left_unsigned], FERRY_INT64);
+        const ferry_value *other = &s->operands[left_unsigned];
+        ferry_expression_spell(e, other, other->bits < 32 ? FERRY_INT32 : FERRY_INT64);
     }
     ferry_text_add(&e->body, "))");
 }

@@ -132,7 +132,7 @@ static ferry_value input(const ferry_expression *e, unsigned number)
         value.type = e->real;
     } else if (stored != FERRY_BOOL) {
         value.type = stored == FERRY_UINT64 ? FERRY_UINT64 : FERRY_INT64;
-        value.bits = ferry_dtype_bits(stored);
+        value.bits = ferry_dtype_bits(stored) - (ferry_dtype_kind(stored) == 'i');
     }
     return value;
 }

@@ -44,7 +44,9 @@ ferry_status ferry_params_check(const ferry_param *params, size_t count, ferry_e
         return ferry_fail(error, FERRY_E_ARGUMENT, "there are %zu parameters; the limit is %d",
                           count, FERRY_MAX_PARAMS);
     for (size_t i = 0; i < count; i++) {
-        const char *name = params && params[i].name ? params[i].name : "";
+        const char *name = params ? params[i].name : NULL;
+        if (!name)
+            return ferry_fail(error, FERRY_E_ARGUMENT, "parameter %zu has no name", i);
         if (!ferry_is_identifier(name) || strlen(name) > longest)
             return ferry_fail(error, FERRY_E_ARGUMENT,
                               "'%.64s' cannot name a parameter; use a C identifier of at most %zu "

@@ -236,6 +236,8 @@ static ferry_status read_line(preprocessor *p, ferry_token token)
     const truth active = p->sections[p->depth].active;
     if (!ferry_token_is(token, "#")) {
         for (; active && token.length; token = ferry_token_after(token)) {
+            if (ferry_token_is(token, "\xc2\xa0"))
+                return ferry_reader_fail(r, token.at, "this is a no-break space; type a plain one");
             note_name(r, token);
             FERRY_TRY(expand(r, &r->code, (ferry_word){ token, token.at, active == MAYBE }, 0));
         }

@@ -99,6 +99,7 @@ INTEGER_CASES = COMPARISONS | {
     "(a - b) * (a - b) * a * b * a": lambda a, b: (a - b) ** 2 * a * b * a,
     "clamp(a, -5, 50)": lambda a, _: min(max(a, -5), 50),
     "where(b, a, 3)": lambda a, b: a if b else 3,
+    "(a < 0) + 2 * (b >= 64)": lambda a, b: (a < 0) + 2 * (b >= 64),
     "a > -1": lambda a, _: a > -1,
     "a < 9223372036854775808": lambda a, _: a < 2**63,
     "a == -9223372036854775808": lambda a, _: a == -(2**63),
@@ -255,6 +256,7 @@ def boundaries(source, target):
 @pytest.mark.parametrize(
     ("source", "target"),
     [
+        ("int32", "uint16"),
         ("int64", "int8"),
         ("int64", "uint64"),
         ("uint64", "int64"),
