@@ -2,6 +2,10 @@ file(GLOB sources CONFIGURE_DEPENDS ../support/*.c)
 add_library(ferry_test_support STATIC ${sources})
 target_include_directories(ferry_test_support PRIVATE .. "${PROJECT_SOURCE_DIR}/include")
 target_include_directories(ferry_test_support SYSTEM PRIVATE "${FERRY_CMOCKA_INCLUDE}")
+# The reference runs on one thread, and would take most of ThreadSanitizer's time.
+if(FERRY_SANITIZE MATCHES thread)
+    target_compile_options(ferry_test_support PRIVATE -fno-sanitize=thread)
+endif()
 
 set(with_opencl "${PROJECT_SOURCE_DIR}/tests/support/with-opencl")
 # `axes` is last, to find the kernels that `reduce` has compiled.
@@ -33,11 +37,16 @@ function(ferry_test_on rig)
         endif()
         if(NOT TARGET test_${name})
             ferry_test_skip(${rig}.${name} "built without that back end or its header" ${labels})
+        elseif(name STREQUAL "fork" AND FERRY_SANITIZE)
+            ferry_test_skip(${rig}.${name} "sanitizers do not survive a threaded fork" ${labels})
         elseif(arg_SHARDS AND name MATCHES "^(reduce|axes)$")
             math(EXPR last "${arg_SHARDS} - 1")
             foreach(shard RANGE ${last})
                 ferry_test_run(${rig}.${name}.${shard} COMMAND ${command} LABELS ${labels}
                                ENVIRONMENT ${arg_ENVIRONMENT} FERRY_TEST_SHARD=${shard}/${arg_SHARDS})
+                if(name STREQUAL "axes")
+                    set_tests_properties(${rig}.axes.${shard} PROPERTIES DEPENDS ${rig}.reduce.${shard})
+                endif()
             endforeach()
         else()
             ferry_test_run(${rig}.${name} COMMAND ${command} LABELS ${labels}
@@ -46,10 +55,13 @@ function(ferry_test_on rig)
     endforeach()
 endfunction()
 
-# Those that take longest come first, so that a parallel run ends evenly.
 foreach(backend cuda opencl)
-    ferry_test_on(gpu-${backend} PROGRAMS large ${on_devices} ${backend} SHARDS 2 LABELS gpu
+    ferry_test_on(gpu-${backend} PROGRAMS ${on_devices} large ${backend} SHARDS 4 LABELS gpu
                   ENVIRONMENT FERRY_TEST_DEVICES=gpu@${backend})
+    # These compile the most kernels, so they start first.
+    foreach(shard RANGE 3)
+        set_tests_properties(gpu-${backend}.reduce.${shard} PROPERTIES COST 100)
+    endforeach()
 endforeach()
 
 ferry_test_on(pocl PROGRAMS large ${on_devices} opencl WRAPPER "${with_opencl}" pocl LABELS pocl

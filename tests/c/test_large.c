@@ -14,6 +14,12 @@ static void need_speed(void)
         skip_because("this device is too slow, or has no doubles");
 }
 
+static void need_gigabytes_a_second(void)
+{
+    if (rig.effort < EFFORT_GPU)
+        skip_because("too slow on an emulated device; tests/cli has the same case");
+}
+
 static ferry_stats reduce_on(const char *device, ferry_array *array, uint32_t stats)
 {
     ferry_stats result = { .struct_size = sizeof result };
@@ -64,6 +70,7 @@ static void positions_pass_32_bits(void **state)
 {
     (void)state;
     need_speed();
+    need_gigabytes_a_second();
     int fd = scratch_file();
     CHECK(ftruncate(fd, 4 * GIB + 17) == 0);
     write_at(fd, 4 * GIB + 5, "\x09", 1);
@@ -84,6 +91,7 @@ static void an_npy_extent_passes_31_bits(void **state)
 {
     (void)state;
     need_speed();
+    need_gigabytes_a_second();
     int fd = scratch_file();
     write_npy_header(fd, 1, 128, "'|u1'", false, "(2147483649,)");
     write_at(fd, 128, "\x01", 1);
