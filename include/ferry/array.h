@@ -133,7 +133,8 @@ FERRY_API ferry_status ferry_array_create(ferry_context *context, const char *pa
                                           ferry_array **array, ferry_error *error);
 
 /* An output that one job writes in order to `fd`, which is duplicated. A closed pipe is
- * FERRY_E_IO and raises no signal. Call ferry_array_publish after the job. */
+ * FERRY_E_IO and raises no signal; a full one holds the job up, even a cancelled one. Call
+ * ferry_array_publish after the job. */
 FERRY_API ferry_status ferry_array_create_fd(ferry_context *context, int fd, const char *name,
                                              ferry_format format, const ferry_layout *layout,
                                              ferry_array **array, ferry_error *error);

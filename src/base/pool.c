@@ -29,7 +29,7 @@ typedef struct ferry_crew {
     unsigned awake;   /* idle workers that will look for work without another signal */
     unsigned asleep, wakeups;
     unsigned threads, limit, generation;
-    bool stopping;
+    bool stopping, refused;
     pthread_t thread[MAX_THREADS];
 } ferry_crew;
 
@@ -100,6 +100,7 @@ static void recruit(ferry_crew *crew)
                    ferry_thread_start(&crew->thread[crew->threads], work, crew)) {
             crew->threads++;
         } else {
+            crew->refused = crew->threads < crew->limit;
             return;
         }
         crew->awake++;
@@ -179,13 +180,13 @@ static ferry_crew *current_crew(ferry_pool *pool)
     return crew;
 }
 
-void ferry_pool_run(ferry_pool *pool, unsigned count, ferry_pool_fn run, void *argument)
+unsigned ferry_pool_run(ferry_pool *pool, unsigned count, ferry_pool_fn run, void *argument)
 {
     ferry_crew *crew = count > 1 ? current_crew(pool) : NULL;
     if (!crew) {
         for (unsigned index = 0; index < count; index++)
             run(argument, index);
-        return;
+        return 1;
     }
     batch mine = { .run = run, .argument = argument, .count = count, .taken = 1 };
     ferry_lock(&crew->lock);
@@ -209,7 +210,9 @@ void ferry_pool_run(ferry_pool *pool, unsigned count, ferry_pool_fn run, void *a
     ferry_lock(&crew->lock);
     while (mine.running)
         pthread_cond_wait(&crew->finished, &crew->lock);
+    const unsigned threads = crew->refused && crew->threads < count ? crew->threads + 1 : count;
     pthread_mutex_unlock(&crew->lock);
+    return threads;
 }
 
 void ferry_pool_fini(ferry_pool *pool)

@@ -14,8 +14,9 @@ typedef void (*ferry_pool_fn)(void *argument, unsigned index);
 
 /* Calls `run` once for each index below `count`, and returns when all calls have. The caller takes
  * index 0, and then any that no worker has started. So it never waits for a thread to wake, and it
- * cannot fail; but no call may depend on another one running at the same time. */
-void ferry_pool_run(ferry_pool *pool, unsigned count, ferry_pool_fn run, void *argument);
+ * cannot fail; but no call may depend on another one running at the same time. Returns
+ * `count`, or the number of threads there were if the system refused more. */
+unsigned ferry_pool_run(ferry_pool *pool, unsigned count, ferry_pool_fn run, void *argument);
 void ferry_pool_fini(ferry_pool *pool);
 
 /* Starts a thread with every signal blocked: signals belong to the application's threads. */

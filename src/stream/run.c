@@ -67,7 +67,7 @@ static ferry_claim feed(ferry_lane *lane, bool wait, bool leader, ferry_error *e
             return FERRY_CLAIM_NEVER;
         const ferry_status status = ferry_lane_open(lane, error);
         if (status == FERRY_E_MEMORY)
-            ferry_run_warn(run, error, "the job ran with fewer threads");
+            ferry_run_warn(run, error, FERRY_FEWER_THREADS);
         else if (status != FERRY_OK)
             ferry_run_fail(run, error);
         if (status != FERRY_OK)
@@ -163,7 +163,7 @@ static ferry_status settle(crowd *all, ferry_error *error)
     }
 }
 
-static void report(const ferry_run *run)
+static void report(const ferry_run *run, unsigned threads)
 {
     ferry_report *to = run->request->options.report;
     if (!to)
@@ -171,7 +171,9 @@ static void report(const ferry_run *run)
     to->info.peak_host_memory = ferry_max(to->info.peak_host_memory, run->host_memory);
     to->info.chunk_bytes = ferry_volume(run->fit.count) * run->fit.input_item;
     to->info.chunks = run->committed;
-    to->info.threads = run->fit.workers;
+    to->info.threads = threads;
+    if (threads < run->fit.workers)
+        ferry_report_add_warning(to, "the system would not start more", FERRY_FEWER_THREADS);
     for (size_t i = 0; i < run->fit.share_count; i++) {
         const ferry_tally *tally = &run->tally[i];
         if (tally->bytes)
@@ -212,8 +214,7 @@ static ferry_status stream(ferry_run *run, ferry_block **state, ferry_error *err
     if (status == FERRY_OK) {
         if (task->ops && task->ops->begin)
             task->ops->begin(task, run->fit.count, *state ? (*state)->host : NULL);
-        ferry_pool_run(&runtime->pool, run->fit.workers, work, &all);
-        report(run);
+        report(run, ferry_pool_run(&runtime->pool, run->fit.workers, work, &all));
     }
     const ferry_status closed = ferry_relay_close(run, status == FERRY_OK ? error : NULL);
     status = status == FERRY_OK ? closed : status;

@@ -35,6 +35,7 @@ typedef struct ferry_relay {
     ferry_relay_slot slots[FERRY_CHANNEL_FENCES];
 } ferry_relay;
 
+#define FERRY_FEWER_THREADS "the job ran with fewer threads"
 #define FERRY_SMALLER_RING "the job ran with a smaller staging ring"
 #define FERRY_UNPINNED_RING "the job staged through unpinned memory"
 

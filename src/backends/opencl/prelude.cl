@@ -16,10 +16,14 @@ typedef ulong u64;
 
 #define FERRY_DEVICE 1
 #define FERRY_KERNEL __kernel __attribute__((reqd_work_group_size(FERRY_GROUP, 1, 1))) void
+#ifdef FERRY_SIMULATED /* Oclgrind cannot run the alias marks that inlining leaves */
+#define FERRY_FN static __attribute__((noinline))
+#else
 #define FERRY_FN static inline
+#endif
 #define FERRY_GLOBAL __global
 #define FERRY_SHARED __local
-#ifdef FERRY_ON_CPU
+#if defined(FERRY_ON_CPU) || defined(FERRY_SIMULATED)
 #define FERRY_UNROLL /* unrolling only slows these compilers down */
 #else
 #define FERRY_UNROLL _Pragma("unroll")

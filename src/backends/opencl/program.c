@@ -143,6 +143,8 @@ static size_t write_key(const opencl_device *device, const char *source, ferry_t
         ferry_text_add(key, "#define FERRY_FLUSHES_F32 1\n");
     if (facts->kind == FERRY_KIND_CPU)
         ferry_text_add(key, "#define FERRY_ON_CPU 1\n");
+    if (!device->thread_safe)
+        ferry_text_add(key, "#define FERRY_SIMULATED 1\n");
     ferry_text_printf(key, "%s\n#line 1\n%s", ferry_opencl_prelude, source);
     return start;
 }

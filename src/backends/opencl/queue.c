@@ -61,20 +61,23 @@ static void ledger_retire_oldest(opencl_ledger *ledger, cl_int outcome)
     ledger->count--;
 }
 
-/* Retires the commands that have ended, and returns the first failure so far. */
-static cl_int settle(opencl_device *device, cl_command_queue queue, bool forget)
+/* Retires the commands that have ended, and returns the first failure so far. A `drained` queue
+ * should have no others; but rusticl's clFinish overlooks what was flushed before, so those are
+ * waited for. Its failure is then forgotten. */
+static cl_int settle(opencl_device *device, cl_command_queue queue, bool drained)
 {
     opencl_ledger *ledger = ledger_open(device, queue);
     if (!ledger)
         return CL_SUCCESS;
     while (ledger->count) {
         const cl_int state = state_of(ledger->events[ledger->first]);
-        if (state > CL_COMPLETE)
+        if (state > CL_COMPLETE && !drained)
             break;
-        ledger_retire_oldest(ledger, state);
+        ledger_retire_oldest(ledger,
+                             state > CL_COMPLETE ? await(ledger->events[ledger->first]) : state);
     }
     const cl_int failure = ledger->failure;
-    if (forget)
+    if (drained)
         ledger->failure = CL_SUCCESS;
     pthread_mutex_unlock(&ledger->lock);
     return failure;
