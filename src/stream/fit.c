@@ -119,6 +119,9 @@ static void divide_threads(const fitting *f, unsigned threads)
     ferry_fit *fit = f->fit;
     const uint64_t fair = ferry_max(ferry_min(threads, fit->chunks) / fit->share_count, 1);
     uint64_t left = ferry_min(threads, fit->chunks);
+    /* Drivers have threads of their own. Only reading a file is slow enough to need every core. */
+    const ferry_store *source = f->task->operand[0]->store;
+    const unsigned spare = source->memory || source->device ? threads / 8 : 0;
     ferry_share *cpu = NULL;
     fit->lanes = 0;
     for (size_t i = 0; i < fit->share_count; i++) {
@@ -126,7 +129,7 @@ static void divide_threads(const fitting *f, unsigned threads)
         const unsigned routes = routes_of(f->task, share);
         uint64_t useful = f->task->ops ? 4 : 1;
         if (routes & (FERRY_ROUTE_STAGED | FERRY_ROUTE_DRIVER) && !f->sequential)
-            useful = ferry_min(threads - threads / 8, MOST_STAGERS); /* drivers have threads too */
+            useful = ferry_min(threads - spare, MOST_STAGERS);
         if (routes == FERRY_ROUTE_HOST) {
             cpu = share;
             continue;

@@ -10,6 +10,8 @@
 
 #include "ops/reduce/element.h"
 
+_Static_assert(FERRY_RUN_LENGTH <= 1 << 13, "float16 spans 40 bits, and a double has 53");
+
 /* The narrowest types that hold an element exactly, and a tile's sum of them. */
 #if ELEM_BITS < 32 || (ELEM_REAL && ELEM_BITS == 32)
 typedef float real;
@@ -104,15 +106,16 @@ FERRY_FN void add_pairs(double *restrict to, const double *restrict from, size_t
         to[i] = from[2 * i] + from[2 * i + 1];
 }
 
-/* Adds up the 32 lanes of each tile, leaving one sum a tile. `lanes` is destroyed. */
-static const double *fold_lanes(double *lanes, size_t tiles, double *room)
+/* Adds up the `width` partial sums of each tile, leaving one a tile in `sums` or in `room`. */
+FERRY_FN const double *fold_lanes(double *sums, size_t width, size_t tiles, double *room)
 {
-    add_pairs(room, lanes, tiles * 16);
-    add_pairs(lanes, room, tiles * 8);
-    add_pairs(room, lanes, tiles * 4);
-    add_pairs(lanes, room, tiles * 2);
-    add_pairs(room, lanes, tiles);
-    return room;
+    for (; width > 1; width /= 2) {
+        double *folded = room;
+        add_pairs(folded, sums, tiles * width / 2);
+        room = sums;
+        sums = folded;
+    }
+    return sums;
 }
 
 /* What the tiles of one run leave to be merged. */
@@ -131,7 +134,29 @@ typedef struct run_state {
 FERRY_FN void tile_sum_up(run_state *s, size_t tile, const elem *data, size_t n, bool skip)
 {
 #if ELEM_REAL
-    add_rows(s->plain + tile * LANES, tile_of_reals(data, n, skip, 0, s->room));
+    double lanes[LANES], *pairs = s->plain + tile * LANES / 2;
+    if (ELEM_BFLOAT16 && !FERRY_BIG_ENDIAN && n == TILE && !skip) {
+        /* One shift and one mask widen a pair of neighbours; even lanes come first in each row. */
+        for (size_t row = 0; row < TILE; row += LANES)
+            for (size_t i = 0; i < LANES / 2; i++) {
+                u32 pair;
+                memcpy(&pair, data + row + 2 * i, sizeof pair);
+                s->room[row + i] = ferry_f32_from_bits(pair << 16);
+                s->room[row + LANES / 2 + i] = ferry_f32_from_bits(pair & 0xffff0000U);
+            }
+        add_rows(lanes, s->room);
+    } else {
+        add_rows(lanes, tile_of_reals(data, n, skip, 0, s->room));
+        if (!ELEM_FLOAT16) {
+            add_pairs(pairs, lanes, LANES / 2);
+            return;
+        }
+    }
+    /* A double holds any sum of a run's float16s exactly, so their order is free. */
+    if (ELEM_FLOAT16)
+        pairs = s->plain;
+    for (size_t i = 0; i < LANES / 2; i++)
+        pairs[i] = (ELEM_FLOAT16 && tile ? pairs[i] : -0.0) + (lanes[i] + lanes[LANES / 2 + i]);
 #elif ELEM_BITS == 64
     /* Biasing makes every high half non-negative, and the wrapped total then gives the low ones. */
     u64 wrapped = 0, high = 0;
@@ -250,9 +275,10 @@ static void merge_tiles(run_state *s, u32 needs, size_t tiles)
 {
     if (ELEM_REAL && needs & NEED_SUM) {
         double sums[FERRY_RUN_TILES];
-        memcpy(sums, fold_lanes(s->plain, tiles, s->spare), tiles * sizeof *sums);
-        for (size_t step = 1; step < tiles; step *= 2)
-            for (size_t i = 0; i + step < tiles; i += 2 * step)
+        const size_t parts = ELEM_FLOAT16 ? 1 : tiles;
+        memcpy(sums, fold_lanes(s->plain, LANES / 2, parts, s->spare), parts * sizeof *sums);
+        for (size_t step = 1; step < parts; step *= 2)
+            for (size_t i = 0; i + step < parts; i += 2 * step)
                 sums[i] += sums[i + step];
         s->record.sum = ferry_f64_to_bits(sums[0]);
     } else {
@@ -262,8 +288,8 @@ static void merge_tiles(run_state *s, u32 needs, size_t tiles)
         s->record.count += s->count[i];
     if (!(needs & NEED_MOMENTS))
         return;
-    const double *deviations = fold_lanes(s->deviations, tiles, s->spare);
-    const double *squares = fold_lanes(s->squares, tiles, s->plain);
+    const double *deviations = fold_lanes(s->deviations, LANES, tiles, s->spare);
+    const double *squares = fold_lanes(s->squares, LANES, tiles, s->plain);
     ferry_moments moments[FERRY_RUN_TILES];
     for (size_t i = 0; i < tiles; i++)
         moments[i] = moments_of_tile(s->anchor[i], deviations[i], squares[i], s->count[i]);
