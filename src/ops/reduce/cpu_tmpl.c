@@ -12,6 +12,8 @@
 
 _Static_assert(FERRY_RUN_LENGTH <= 1 << 13, "float16 spans 40 bits, and a double has 53");
 
+_Static_assert(FERRY_RUN_LENGTH <= 1 << 13, "float16 spans 40 bits, and a double has 53");
+
 /* The narrowest types that hold an element exactly, and a tile's sum of them. */
 #if ELEM_BITS < 32 || (ELEM_REAL && ELEM_BITS == 32)
 typedef float real;
