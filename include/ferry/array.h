@@ -146,8 +146,8 @@ FERRY_API ferry_status ferry_array_create_fd(ferry_context *context, int fd, con
                                              ferry_format format, const ferry_layout *layout,
                                              ferry_array **array, ferry_error *error);
 
-/* Completes an output, and puts a file at its path in one step. Refused if a job that wrote to it
- * failed. */
+/* Completes an output, and puts a file at its path in one step. Refused if no job has written to
+ * it, or one that did failed. */
 FERRY_API ferry_status ferry_array_publish(ferry_array *array, ferry_error *error);
 
 /* Frees the array once no job uses it. An unpublished file is discarded. NULL is ignored. */

@@ -113,6 +113,8 @@ ferry_status ferry_array_publish(ferry_array *array, ferry_error *error)
     if (store->spoilt)
         return ferry_fail(error, FERRY_E_ARGUMENT,
                           "%s is incomplete, because a job that wrote to it failed", store->name);
+    if (store->bytes && !store->filled)
+        return ferry_fail(error, FERRY_E_ARGUMENT, "%s has not been written", store->name);
     FERRY_TRY(store->ops->publish(store, error));
     store->writable = false;
     return FERRY_OK;

@@ -139,9 +139,11 @@ static ferry_status execute(ferry_call *call, const ferry_fence *fences, ferry_e
     if (status == FERRY_OK)
         status = call->run(call, error);
     ferry_float_mode_restore(mode);
-    for (size_t i = 0; i < call->array_count && status != FERRY_OK; i++)
+    for (size_t i = 0; i < call->array_count; i++) {
+        ferry_store *store = call->arrays[i]->data.store;
         if (call->written[i])
-            call->arrays[i]->data.store->spoilt = true;
+            *(status == FERRY_OK ? &store->filled : &store->spoilt) = true;
+    }
     if (report)
         report->info.seconds = ferry_now() - start;
     ferry_trace_step(call->request.options.trace, call->name, traced, 0);

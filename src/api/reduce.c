@@ -88,7 +88,10 @@ ferry_status ferry_reduce_partial(ferry_array *array, uint32_t stats, uint64_t f
     range_call range;
     FERRY_TRY(start_call(&range.call, array, stats, options, error));
     const uint64_t total = ferry_layout_count(&array->data.layout);
-    if (total == FERRY_UNKNOWN || (array->data.store->sequential && count != total))
+    bool pipe = false;
+    for (size_t i = 0; i < range.call.array_count; i++)
+        pipe = pipe || range.call.arrays[i]->data.store->sequential;
+    if (total == FERRY_UNKNOWN || (pipe && count != total))
         return ferry_fail(error, FERRY_E_UNSUPPORTED,
                           "a partial of a pipe must take all of it, and know its full shape");
     if (first > total || count > total - first || (position | (position + count)) >> 62)

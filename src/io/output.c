@@ -159,12 +159,22 @@ static int resolve_target(output *out)
         return 0;
     if (errno != ENOENT)
         return errno;
-    char folder[PATH_MAX], real[PATH_MAX];
-    const int length = folder_length(out->name);
-    (void)snprintf(folder, sizeof folder, "%.*s.", length, out->name);
-    if (!out->name[length] || !realpath(folder, real))
+    char path[PATH_MAX], next[PATH_MAX], real[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s", out->name) >= (int)sizeof path)
+        return ENAMETOOLONG;
+    /* A link to a file that does not exist yet. A loop of them would not have given ENOENT. */
+    for (ssize_t got; (got = readlink(path, next, sizeof next - 1)) > 0;) {
+        const size_t kept = next[0] == '/' ? 0 : (size_t)folder_length(path);
+        if (kept + (size_t)got >= sizeof path)
+            return ENAMETOOLONG;
+        memcpy(path + kept, next, (size_t)got);
+        path[kept + (size_t)got] = '\0';
+    }
+    const int length = folder_length(path);
+    (void)snprintf(next, sizeof next, "%.*s.", length, path);
+    if (!path[length] || !realpath(next, real))
         return ENOENT;
-    const int needed = snprintf(out->target, sizeof out->target, "%s/%s", real, out->name + length);
+    const int needed = snprintf(out->target, sizeof out->target, "%s/%s", real, path + length);
     return needed < (int)sizeof out->target ? 0 : ENAMETOOLONG;
 }
 
@@ -200,10 +210,23 @@ static int reserve(const output *out)
     return ftruncate(out->file.fd, (off_t)bytes) ? errno : 0;
 }
 
+/* Such a name stands for a stream that is open already, even if a file is behind it. */
+static bool is_descriptor(const char *path)
+{
+    static const char *const starts[] = { "/dev/stdout", "/dev/stderr", "/dev/fd/",
+                                          "/proc/self/fd/" };
+    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
+        if (strncmp(path, starts[i], strlen(starts[i])) == 0 &&
+            !strchr(path + strlen(starts[i]), '/'))
+            return true;
+    return false;
+}
+
 static ferry_status open_special(const char *path, ferry_format format, const ferry_layout *layout,
                                  ferry_store **store, ferry_error *error)
 {
-    const int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    const int fd =
+        open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | (is_descriptor(path) ? O_APPEND : 0));
     if (fd < 0)
         return cannot_create(path, errno, error);
     const ferry_status status = ferry_output_stream(fd, path, format, layout, store, error);
@@ -221,7 +244,7 @@ ferry_status ferry_output_create(const char *path, ferry_format format, const fe
                                          .destroy = destroy };
     struct stat earlier;
     const bool exists = stat(path, &earlier) == 0;
-    if (exists && !S_ISREG(earlier.st_mode))
+    if (exists && (!S_ISREG(earlier.st_mode) || is_descriptor(path)))
         return open_special(path, format, layout, store, error);
     output *out;
     FERRY_TRY(make_output(path, format, layout, &ops, &out, error));

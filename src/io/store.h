@@ -33,6 +33,7 @@ struct ferry_store {
     ferry_device *device; /* where they are, if on a device */
     bool readable, writable, sequential;
     atomic_bool spent;  /* a job has started on this sequential store */
+    atomic_bool filled; /* a job that wrote to it succeeded */
     atomic_bool spoilt; /* a job that wrote to it failed */
 };
 

@@ -142,11 +142,10 @@ void ferry_wrapper_emit(ferry_text *text, const ferry_wrapping *wrapping, unsign
     ferry_text_add(text, ferry_language_source);
     ferry_text_add(text, ferry_wrapper_args_source);
     const bool checks = emit_conversions(text, wrapping);
-    ferry_text_printf(
-        text,
-        "#define FERRY_CHECKED %d\n#define FERRY_INEXACT %d\n#define FERRY_INDICES %u\n"
-        "#define FERRY_INDEX_RANK %d\n#define FERRY_OPERANDS(X)",
-        checks, program->inexact, program->indices, wrapping->index_rank);
+    ferry_text_printf(text,
+                      "#define FERRY_CHECKED %d\n#define FERRY_INDICES %u\n"
+                      "#define FERRY_INDEX_RANK %d\n#define FERRY_OPERANDS(X)",
+                      checks, program->indices, wrapping->index_rank);
     for (unsigned k = 0; k < program->inputs + program->outputs; k++)
         ferry_text_printf(text, " X(%u)", k);
     ferry_text_add(text, "\n");

@@ -1,6 +1,7 @@
 #include "ops/copy.h"
 
 #include "base/arith.h"
+#include "base/system.h"
 #include "device/resident.h"
 
 /* Up to this size, one thread in the driver beats waking others; bench/sizes.c has the sweep. */
@@ -22,10 +23,12 @@ ferry_status ferry_copy_by_driver(const ferry_copy_job *job, bool ordered, ferry
     const bool up = job->to->device != NULL;
     ferry_store *resident = up ? job->to : job->from;
     char *host = up ? job->from->memory + job->from_offset : job->to->memory + job->to_offset;
+    const double start = report ? ferry_now() : 0;
     FERRY_TRY(ferry_resident_transfer(resident, up ? job->to_offset : job->from_offset, host,
                                       job->bytes, up, ordered, error));
     if (report && job->bytes) {
         ferry_report_add_device(report, resident->device, job->bytes, 0, FERRY_ROUTE_DRIVER);
+        report->info.seconds = ferry_now() - start;
         report->info.chunk_bytes = job->bytes;
         report->info.chunks = report->info.threads = 1;
     }

@@ -276,8 +276,9 @@ static ferry_status over_budget(const fitting *f, const char *whose, uint64_t ne
         return FERRY_E_BUDGET;
     const bool pipe = f->sequential && f->space[FERRY_INNER] > 1 && !f->task->whole_rows;
     return ferry_fail(error, FERRY_E_BUDGET,
-                      "the smallest piece of this job needs %s of memory on %s, but the budget is "
-                      "%s; raise %s%s",
+                      "the smallest piece of this job%s needs %s of memory on %s, but the budget "
+                      "is %s; raise %s%s",
+                      !f->task->tile || f->task->whole_rows ? ", a whole row," : "",
                       ferry_size(need).text, whose, ferry_size(limit).text, flag,
                       pipe ? ", or use a file in place of the pipe" : "");
 }

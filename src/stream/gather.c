@@ -1,5 +1,7 @@
 /* Packing part of a resident array that a kernel cannot take as it lies: because it is strided, or
  * because it crosses from one segment into the next. */
+#include <stdio.h>
+
 #include "device/resident.h"
 #include "kernel/dialect.h"
 #include "stream/run.h"
@@ -31,13 +33,15 @@ ferry_status ferry_gather(ferry_lane *lane, const ferry_view *view, const ferry_
     if (ferry_view_contiguous(view, box->count))
         return copy_runs(lane, view, box, packed, scatter, error);
     ferry_chunk chunk = { .device = lane->share->device, .queue = lane->channel->queue };
-    const char *const parts[] = { "/* gather */\n", ferry_gather_args_source, ferry_gather_source,
-                                  NULL };
+    const unsigned rank = view->end[FERRY_INNER];
+    char define[32];
+    (void)snprintf(define, sizeof define, "#define RANK %u\n", rank);
+    const char *const parts[] = { define, ferry_gather_args_source, ferry_gather_source, NULL };
     FERRY_TRY(ferry_device_program(chunk.device, parts, &chunk.program, error));
     ferry_gather_args args = { .offset = view->offset,
                                .packed_offset = packed.offset,
                                .item = (u32)view->item,
-                               .rank = view->end[FERRY_INNER],
+
                                .scatter = scatter };
     for (unsigned dim = 0; dim < FERRY_DIMS; dim++) {
         args.first[dim] = box->first[dim];
@@ -45,7 +49,7 @@ ferry_status ferry_gather(ferry_lane *lane, const ferry_view *view, const ferry_
         args.space[dim] = view->space[dim];
     }
     args.first[FERRY_LENGTH] += view->shift;
-    for (unsigned axis = 0; axis < args.rank; axis++) {
+    for (unsigned axis = 0; axis < rank; axis++) {
         args.extent[axis] = view->extent[axis];
         args.stride[axis] = (u64)view->stride[axis];
     }

@@ -4,6 +4,6 @@ typedef struct ferry_gather_args {
     u64 offset;                      /* of the view in the array */
     u64 segment_from, segment_bytes; /* the part of the array that this launch sees */
     u64 packed_offset;
-    u32 item, rank, scatter, unused;
+    u32 item, scatter;
     u64 extent[32], stride[32];
 } ferry_gather_args;

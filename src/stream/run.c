@@ -188,7 +188,7 @@ static void report(const ferry_run *run, unsigned threads)
     for (size_t i = 0; i < run->fit.share_count; i++) {
         const ferry_tally *tally = &run->tally[i];
         const ferry_share *share = &run->fit.share[i];
-        if (!tally->bytes)
+        if (!tally->bytes && (run->task->inputs || !tally->started))
             continue;
         const size_t index = to->info.device_count;
         ferry_report_add_device(to, share->device, tally->bytes, tally->memory, tally->routes);
@@ -239,6 +239,9 @@ static ferry_status stream(ferry_run *run, ferry_block **state, ferry_error *err
             task->ops->begin(task, run->fit.count, *state ? (*state)->host : NULL);
         report(run, ferry_pool_run(&runtime->pool, run->fit.workers, work, &all));
     }
+    /* Should every lane ever give up, that must not pass for a result. */
+    if (status == FERRY_OK && !run->failed && !run->exhausted)
+        status = ferry_fail(error, FERRY_E_DEVICE, "no device took the rest of the job");
     const ferry_status closed = ferry_relay_close(run, status == FERRY_OK ? error : NULL);
     status = status == FERRY_OK ? closed : status;
     dismiss(&all);

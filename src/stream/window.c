@@ -270,7 +270,7 @@ ferry_claim ferry_run_claim(ferry_run *run, ferry_tally *tally, bool wait, bool 
     entry->number = run->claimed++;
     entry->box = cut(run);
     entry->reach = reach_of(run, entry->box);
-    run->unstarted -= !tally->started;
+    run->unstarted -= !tally->started && run->unstarted;
     tally->started = true;
     run->reading = sequential;
     if (run->waiting && (run->exhausted || run->unstarted))
