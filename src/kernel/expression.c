@@ -91,7 +91,12 @@ void ferry_expression_spell(ferry_expression *e, const ferry_value *value, ferry
         ferry_text_printf(text, "s%u", param_slot(e->program, &e->params[value->number], own));
         break;
     case FERRY_VALUE_INPUT:
-        ferry_text_printf(text, "s%u", value->number);
+        /* rusticl 22 narrows the least of an int8 and a constant to 8 bits, and then crashes on it.
+         * It does not see through this spelling of the sign extension. */
+        if (e->inputs[value->number] == FERRY_INT8)
+            ferry_text_printf(text, "((i32)(u8)s%u ^ 128) - 128", value->number);
+        else
+            ferry_text_printf(text, "s%u", value->number);
         break;
     case FERRY_VALUE_INDEX:
         ferry_text_printf(text, "s%u", index_slot(e->program));
