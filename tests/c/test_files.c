@@ -218,6 +218,29 @@ static void an_unpublished_output_leaves_no_trace(void **state)
     CHECK(sum_at_path() == 21);
 }
 
+static void an_output_that_no_job_wrote_is_not_published(void **state)
+{
+    (void)state;
+    ferry_array *output = start_output(2);
+    CHECK_FAILS(ferry_array_publish(output, &why), FERRY_E_ARGUMENT);
+    ferry_array_free(output);
+    CHECK(sum_at_path() == 21);
+}
+
+static void an_expression_cannot_skip_part_of_a_pipe(void **state)
+{
+    (void)state;
+    holder *pipe = holder_input(rig.context, PLACE_PIPE, FERRY_VECTOR(FERRY_INT16, 6), six, 12, 0);
+    ferry_array *expression = NULL;
+    ferry_partial *partial = NULL;
+    CHECK_OK(
+        ferry_array_expression("a", FERRY_ARGUMENTS(FERRY_INPUTS(pipe->array)), &expression, &why));
+    CHECK_FAILS(ferry_reduce_partial(expression, FERRY_SUM, 3, 3, 0, &partial, NULL, &why),
+                FERRY_E_UNSUPPORTED);
+    ferry_array_free(expression);
+    holder_free(pipe);
+}
+
 static void the_output_of_a_failed_job_is_not_published(void **state)
 {
     (void)state;
@@ -286,6 +309,8 @@ int main(void)
         cmocka_unit_test(a_pipe_is_read_once),
         cmocka_unit_test(a_file_that_shrinks_is_an_error),
         IN_FOLDER(an_unpublished_output_leaves_no_trace),
+        IN_FOLDER(an_output_that_no_job_wrote_is_not_published),
+        cmocka_unit_test(an_expression_cannot_skip_part_of_a_pipe),
         IN_FOLDER(the_output_of_a_failed_job_is_not_published),
         IN_FOLDER(an_output_may_replace_its_input),
         IN_FOLDER(paths_that_cannot_work),

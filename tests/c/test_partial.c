@@ -155,6 +155,31 @@ static void positions_count_from_the_start_of_the_whole(void **state)
     ferry_array_free(array);
 }
 
+/* Such a range is small enough for one chunk, yet is cut into more than there are devices. */
+static void devices_share_a_short_range_to_its_end(void **state)
+{
+    (void)state;
+    static float ones[30000];
+    for (size_t i = 0; i < COUNT(ones); i++)
+        ones[i] = 1;
+    char devices[64];
+    snprintf(devices, sizeof devices, "%s,%s", rig.info.id, ferry_device_id(rig_peer()));
+    ferry_array *array = NULL;
+    CHECK_OK(ferry_array_wrap_const(rig.context, ones, FERRY_VECTOR(FERRY_FLOAT32, COUNT(ones)),
+                                    &array, &why));
+    for (uint32_t threads = 1; threads <= 2; threads++) {
+        ferry_partial *partial = NULL;
+        ferry_stats stats = { .struct_size = sizeof stats };
+        CHECK_OK(ferry_reduce_partial(array, rig_possible(FERRY_FLOAT32, ALL_STATS), 0, COUNT(ones),
+                                      0, &partial,
+                                      FERRY_OPTIONS(.device = devices, .threads = threads), &why));
+        CHECK_OK(ferry_partial_finish(partial, &stats, &why));
+        CHECK(stats.count_nonzero == COUNT(ones));
+        ferry_partial_free(partial);
+    }
+    ferry_array_free(array);
+}
+
 /* The same on every machine and for every seed. */
 static question fixed_question(ferry_dtype dtype)
 {
@@ -315,6 +340,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_split_equals_the_whole),
         cmocka_unit_test(positions_count_from_the_start_of_the_whole),
+        cmocka_unit_test(devices_share_a_short_range_to_its_end),
         cmocka_unit_test(the_saved_form_does_not_drift),
         cmocka_unit_test(damaged_bytes_are_refused),
         cmocka_unit_test(what_does_not_fit_together_is_refused),

@@ -115,3 +115,18 @@ def test_output_may_replace_the_input(line, device):
     output(*line, save(array), "-o", "in.npy", "--chunk", "16K", "--device", device)
     wanted = np.maximum.accumulate(array) if line[0] == "scan" else array * 2
     assert_identical(np.load("in.npy"), wanted)
+
+
+def test_link_to_a_missing_file_is_followed():
+    os.symlink("target.npy", "link.npy")
+    output("scan", "max", save(np.arange(3)), "-o", "link.npy")
+    assert Path("link.npy").is_symlink()
+    assert_identical(np.load("target.npy"), np.arange(3))
+
+
+def test_descriptor_is_appended_to():
+    Path("log").write_bytes(b"old")
+    with open("log", "ab") as log:
+        line = ["scan", "max", save(np.arange(3, dtype="u1")), "--format", "raw"]
+        output(*line, "-o", f"/dev/fd/{log.fileno()}", pass_fds=[log.fileno()])
+    assert Path("log").read_bytes() == b"old\0\1\2"
