@@ -6,18 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import (
-    computed,
-    document,
-    listing,
-    output,
-    piped,
-    refused,
-    run,
-    save,
-    save_all,
-    save_kernel,
-)
+from harness import computed, document, listing, output, piped, refused, run, save, save_all
 from harness import save_kernel as kernel
 from reference import assert_identical, sample
 
@@ -290,6 +279,6 @@ def test_bad_lines(line, words):
 def test_stencil_is_called_only_for_pixels():
     """Past the edge the centre would be zero, and this would divide by it."""
     head = "FERRY_STENCIL(1, zero)(FERRY_WINDOW int *a, float *out)"
-    kernel = save_kernel(head + " { *out = logf(1000 / FERRY_AT(a, 0, 0)); }")
-    got = computed("run", kernel, save(np.full((5, 9), 7, "i4")), "--device", "cpu")
+    source = kernel(head + " { *out = logf(1000 / FERRY_AT(a, 0, 0)); }")
+    got = computed("run", source, save(np.full((5, 9), 7, "i4")), "--device", "cpu")
     np.testing.assert_allclose(got, np.full((5, 9), np.log(142)), rtol=1e-6)
