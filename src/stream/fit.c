@@ -20,7 +20,8 @@ typedef struct fitting {
     uint64_t item;   /* bytes per element on the busier side, input or output */
     uint64_t total;  /* the same for the whole space, or FERRY_UNKNOWN */
     unsigned routes; /* of all shares */
-    bool sequential, relayed;
+    uint64_t slot;   /* the largest for a lane */
+    bool sequential, relayed, slow_calls;
     uint64_t host_bytes; /* what the present shape needs */
 } fitting;
 
@@ -90,7 +91,7 @@ static uint64_t preferred_chunk(const fitting *f, unsigned threads)
         f->fit->share_count == 1)
         return ferry_clamp(f->total / (task->ops ? 8 : 1), FERRY_SLOT_BYTES, 32 * FERRY_MIB);
     /* A launch takes several slots' worth, unless as much must come back down the same queue. */
-    uint64_t most = task->operands == task->inputs ? 4 * FERRY_SLOT_BYTES : FERRY_SLOT_BYTES;
+    uint64_t most = task->operands == task->inputs ? 4 * FERRY_SLOT_BYTES : f->slot;
     if (f->routes == FERRY_ROUTE_HOST) /* a buffer should stay in the core's own cache */
         most = in_memory || f->space[FERRY_INNER] > 256 ? 4 * FERRY_MIB : 512 * FERRY_KIB;
     const uint64_t each = f->routes == FERRY_ROUTE_HOST ? 8 : 2;
@@ -128,9 +129,10 @@ static void divide_threads(const fitting *f, unsigned threads)
     ferry_fit *fit = f->fit;
     const uint64_t fair = ferry_max(ferry_min(threads, fit->chunks) / fit->share_count, 1);
     uint64_t left = ferry_min(threads, fit->chunks);
-    /* Drivers have threads of their own. Only a copy of memory goes as fast without every core. */
+    /* Leave cores for a driver's own threads, and wherever the link is full without them. */
     const ferry_store *source = f->task->operand[0]->store;
-    const unsigned spare = f->relayed && (source->memory || source->device) ? threads / 8 : 0;
+    const bool quick = f->relayed && (source->memory || source->device);
+    const unsigned spare = f->slow_calls || quick ? threads / 8 : 0;
     ferry_share *cpu = NULL;
     fit->lanes = 0;
     for (size_t i = 0; i < fit->share_count; i++) {
@@ -255,7 +257,7 @@ static void size_job(fitting *f, uint64_t elements, bool frugal)
         f->host_bytes += ferry_block_size(fit->relay_bytes) *
                          ferry_min(fit->ring, ferry_ceil_div(f->total, fit->relay_bytes));
     for (size_t i = 0; i < fit->share_count; i++) {
-        size_lane(f, &fit->share[i], ferry_min(elements * f->item, FERRY_SLOT_BYTES));
+        size_lane(f, &fit->share[i], ferry_min(elements * f->item, f->slot));
         f->host_bytes += fit->share[i].lane_host_bytes * fit->share[i].lanes;
     }
     uint64_t entry =
@@ -324,8 +326,10 @@ static void survey(fitting *f)
             ferry_share *share = &f->fit->share[i];
             share->access[k].route = choose_route(f, share->device, task->operand[k]);
             f->routes |= share->access[k].route;
+            f->slow_calls = f->slow_calls || share->device->facts.slow_calls;
         }
     }
+    f->slot = FERRY_SLOT_BYTES * (f->slow_calls ? 2 : 1);
     f->relayed = !task->ops && f->routes & FERRY_ROUTE_STAGED && !f->sequential;
     f->item = ferry_max(ferry_max(f->fit->input_item, output_item), 1);
     if (f->space[FERRY_LENGTH] == FERRY_UNKNOWN ||

@@ -198,7 +198,10 @@ def check_positions(done):
     message = done.stderr.decode()
     assert done.returncode == 2, message
     errors = [line for line in message.splitlines() if ": error: " in line]
-    assert [line.split(" error: ")[0] for line in errors] == ["my k.c:5:12:", "my k.c:9:12:"]
+    places = [line.split(" error: ")[0] for line in errors]
+    assert [places[0], places[-1]] == ["my k.c:5:12:", "my k.c:9:12:"]
+    # Some compilers stumble again over the rest of the first mistaken line.
+    assert all(place.startswith("my k.c:5:") for place in places[:-1])
     assert "missing" in errors[0]
     assert "warning" not in message
 

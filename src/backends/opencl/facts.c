@@ -113,6 +113,7 @@ static void learn_memory(opencl_device *device)
     else if (ferry_opencl_u32(device->id, CL_DEVICE_HOST_UNIFIED_MEMORY))
         facts->wrap_alignment = FERRY_PAGE;
     facts->shared_memory = facts->wrap_alignment != 0;
+    facts->slow_calls = true;
 }
 
 static uint64_t largest_group(cl_device_id id)
