@@ -2,8 +2,8 @@
  *
  * Results are bit-identical on every device, vector set, thread count, chunk size and budget.
  * Integer sums are exact. A float sum is accumulated in double, within 1e-13 of the sum of
- * magnitudes. NaN propagates, as in NumPy, unless FERRY_SKIP_NAN is given. docs/arithmetic.md states
- * the order of the arithmetic. */
+ * magnitudes. NaN propagates, as in NumPy, unless FERRY_SKIP_NAN is given. docs/arithmetic.md
+ * states the order of the arithmetic. */
 #ifndef FERRY_REDUCE_H
 #define FERRY_REDUCE_H
 

@@ -25,7 +25,8 @@ ferry_tiling ferry_wrapper_tiling(const ferry_program *program, unsigned group_s
         const uint64_t rows = group_size ? ferry_min(group_size, 32) : 32;
         const uint64_t step =
             rows * (bytes_of(program, FERRY_ROLE_INPUT) + bytes_of(program, FERRY_ROLE_OUTPUT));
-        const uint64_t steps = ferry_min(ferry_pow2_floor(MODEST_SHARED / step - 1), 64);
+        const uint64_t steps =
+            ferry_min(ferry_pow2_floor(MODEST_SHARED / ferry_max(step, 1) - 1), 64);
         return (ferry_tiling){ (unsigned)rows, (unsigned)steps, step * (steps + 1) };
     }
     if (!group_size)

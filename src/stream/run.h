@@ -125,13 +125,13 @@ void ferry_lane_close(ferry_lane *lane);
 /* Starts on a chunk. On a device it may still be in flight on return. */
 ferry_status ferry_lane_process(ferry_lane *lane, ferry_entry *entry, ferry_error *error);
 
-/* bind.c: making operands addressable by a processor, and bringing outputs home */
+/* bind.c: making operand `k` addressable by a processor, and bringing outputs home */
 
-ferry_status ferry_bind_host(ferry_lane *lane, const ferry_entry *entry, unsigned operand,
+ferry_status ferry_bind_host(ferry_lane *lane, const ferry_entry *entry, unsigned k,
                              ferry_port *port, ferry_error *error);
-ferry_status ferry_unbind_host(ferry_lane *lane, const ferry_entry *entry, unsigned operand,
+ferry_status ferry_unbind_host(ferry_lane *lane, const ferry_entry *entry, unsigned k,
                                ferry_error *error);
-ferry_status ferry_bind_device(ferry_lane *lane, const ferry_entry *entry, unsigned operand,
+ferry_status ferry_bind_device(ferry_lane *lane, const ferry_entry *entry, unsigned k,
                                ferry_port *port, ferry_error *error);
 /* Queues the way home for outputs and the result. `covered`: a ring step follows it all. */
 ferry_status ferry_bring_back(ferry_lane *lane, ferry_entry *entry, const ferry_chunk *chunk,

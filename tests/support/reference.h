@@ -1,5 +1,5 @@
-/* The reductions as docs/arithmetic.md defines them, one element at a time. It shares no code with the
- * library. */
+/* The reductions as docs/arithmetic.md defines them, one element at a time. It shares no code with
+ * the library. */
 #ifndef FERRY_TESTS_REFERENCE_H
 #define FERRY_TESTS_REFERENCE_H
 

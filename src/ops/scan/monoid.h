@@ -98,9 +98,9 @@ FERRY_FN u64 scan_output(int op, u64 missing, u64 running, elem x)
 /* Sums wrap, but they are exact up to the first overflow; so this is never wrong about that one. */
 FERRY_FN bool scan_overflows(int op, u64 running, elem x)
 {
-    const u64 added = scan_lift(op, x), before = running - added;
     if (op != SCAN_SUM || ELEM_REAL)
         return false;
+    const u64 added = scan_lift(op, x), before = running - added;
     return ELEM_SIGNED || ELEM_BOOL ? (i64)((before ^ running) & (added ^ running)) < 0
                                     : running < before;
 }
