@@ -32,7 +32,7 @@ def wave_in_blocks(library: Any, x: Any, output: Any, scratch: Any) -> None:
 
 
 def measure_host(table: Table, ferry: libferry.Context, args: argparse.Namespace) -> None:
-    import numpy
+    import numpy  # type: ignore[import-not-found, unused-ignore]
 
     x = noise(args.host_bytes // 4, device="cpu")
     output, scratch = torch.empty_like(x), torch.empty_like(x)
