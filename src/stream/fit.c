@@ -21,7 +21,7 @@ typedef struct fitting {
     uint64_t total;  /* the same for the whole space, or FERRY_UNKNOWN */
     unsigned routes; /* of all shares */
     uint64_t slot;   /* the largest for a lane */
-    bool sequential, relayed, slow_calls;
+    bool sequential, relayed, slow_calls, writes_file;
     uint64_t host_bytes; /* what the present shape needs */
 } fitting;
 
@@ -99,7 +99,7 @@ static uint64_t preferred_chunk(const fitting *f, unsigned threads)
 }
 
 /* Whole sequences if they fit, else whole rows of one, else columns of one tile. */
-static void shape_chunk(const fitting *f, uint64_t elements)
+static void shape_chunk(const fitting *f, uint64_t elements, bool frugal)
 {
     const uint64_t length = f->space[FERRY_LENGTH], inner = f->space[FERRY_INNER];
     const uint64_t least = f->task->tile ? ferry_min(f->task->tile, length) : length;
@@ -113,8 +113,9 @@ static void shape_chunk(const fitting *f, uint64_t elements)
     } else if (least <= elements / inner) {
         count[FERRY_LENGTH] = least * ferry_pow2_floor(elements / inner / least);
     } else if (!f->sequential && !f->task->whole_rows) {
-        const uint64_t columns = ferry_max(elements / least, 1);
-        count[FERRY_INNER] = columns < 64 ? columns : columns / 64 * 64;
+        /* A file takes one system call for each row of a chunk, however narrow. */
+        const uint64_t columns = ferry_max(elements / least, f->writes_file && !frugal ? 64 : 1);
+        count[FERRY_INNER] = ferry_min(columns < 64 ? columns : columns / 64 * 64, inner);
     }
     f->fit->chunks = 1;
     for (unsigned dim = 0; dim < FERRY_DIMS; dim++)
@@ -321,7 +322,9 @@ static void survey(fitting *f)
     f->fit->input_item = 0;
     for (unsigned k = 0; k < task->operands; k++) {
         *(k < task->inputs ? &f->fit->input_item : &output_item) += task->operand[k]->item;
-        f->sequential = f->sequential || task->operand[k]->store->sequential;
+        const ferry_store *store = task->operand[k]->store;
+        f->sequential = f->sequential || store->sequential;
+        f->writes_file = f->writes_file || (k >= task->inputs && !store->memory && !store->device);
         for (size_t i = 0; i < f->fit->share_count; i++) {
             ferry_share *share = &f->fit->share[i];
             share->access[k].route = choose_route(f, share->device, task->operand[k]);
@@ -358,7 +361,7 @@ ferry_status ferry_fit_task(const ferry_request *request, const ferry_task *task
     }
     /* Give up what costs least first: large chunks, then threads, then overlap, then the rest. */
     for (bool frugal = false;;) {
-        shape_chunk(&f, elements);
+        shape_chunk(&f, elements, frugal);
         divide_threads(&f, threads);
         size_job(&f, elements, frugal);
         const bool splittable = ferry_volume(fit->count) <= elements;
