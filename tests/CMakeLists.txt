@@ -76,6 +76,10 @@ endif()
 if(FERRY_TEST_PYTHON)
     set(pytest "${FERRY_TEST_PYTHON}" -B -m pytest -q -p no:cacheprovider
                "${CMAKE_CURRENT_SOURCE_DIR}/cli")
+    # Mesa leaks from modules that it has unloaded, which no suppression can name.
+    if(FERRY_SANITIZE)
+        list(PREPEND pytest "${CMAKE_CURRENT_SOURCE_DIR}/support/with-opencl" pocl)
+    endif()
     set(binary "FERRY_BIN=${PROJECT_BINARY_DIR}/ferry")
     ferry_test_run(cli COMMAND ${pytest} -m "not large" ENVIRONMENT ${binary} LABELS cli)
     ferry_test_run(cli.large COMMAND ${pytest} -m large ENVIRONMENT ${binary} LABELS cli large)
