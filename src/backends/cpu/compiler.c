@@ -10,7 +10,7 @@
 #include "backends/cpu/verdict.h"
 #include "base/arith.h"
 
-extern const char ferry_cpu_prelude[];
+extern const char ferry_dialect_source[], ferry_cpu_prelude[];
 
 #define REMEDY \
     "install the package gcc (with libc6-dev or glibc-devel), or set FERRY_CC to gcc or clang"
@@ -144,6 +144,7 @@ void ferry_cpu_cache_key(const cpu_compiler *compiler, const char *source, ferry
     add_words(key, target_flags(compiler));
     for (size_t i = 0; i < FERRY_COUNT_OF(flag_sets); i++)
         add_words(key, flag_sets[i].flags);
+    ferry_text_add(key, ferry_dialect_source);
     ferry_text_add(key, ferry_cpu_prelude);
     ferry_text_add(key, source);
 }
@@ -225,6 +226,7 @@ static ferry_status compile_in(const cpu_compiler *compiler, const ferry_workspa
     release r;
     FERRY_TRY(identify(compiler, workspace, &r, error));
     ferry_text unit = { 0 }, log = { 0 };
+    ferry_text_add(&unit, ferry_dialect_source);
     ferry_text_add(&unit, ferry_cpu_prelude);
     const char *vector_maths = ferry_target_declare_maths(&unit);
     ferry_text_printf(&unit, FERRY_GENERATED_LINE "%s", source);

@@ -141,15 +141,10 @@ static void lay_out(ferry_space *space, const ferry_layout *layout, uint32_t red
 /* Sequences are numbered in the input's storage order, whatever the order of the output. */
 static void view_output(ferry_view *view, const ferry_data *output, const ferry_layout *input)
 {
-    const ferry_layout *layout = &output->layout;
-    int64_t strides[FERRY_MAX_RANK];
-    ferry_layout_strides(layout, strides);
-    ferry_view_start(view, output->store, 0, ferry_dtype_size(layout->dtype));
-    for (size_t place = 0; place < layout->rank; place++) {
-        const size_t axis = input->flags & FERRY_FORTRAN_ORDER ? layout->rank - 1 - place : place;
-        ferry_view_add(view, FERRY_LENGTH, layout->shape[axis], strides[axis]);
-    }
-    ferry_view_seal(view);
+    ferry_space space;
+    ferry_space_flat(&space, &output->layout);
+    space.layout.flags = input->flags;
+    ferry_space_view(&space, output, view);
 }
 
 /* `stand_ins` gets the stores that were made: one per output. */
