@@ -16,9 +16,9 @@
 #define MOST_SHARE (1.0 / 16)
 #define MOST_ROTATED (512 * FERRY_MIB)
 
-uint64_t ferry_session_most_bytes(const ferry_session *session, const ferry_device *device)
+uint64_t ferry_campaign_most_bytes(const ferry_campaign *campaign, const ferry_device *device)
 {
-    const ferry_bench_options *options = &session->request->options;
+    const ferry_bench_options *options = &campaign->request->options;
     if (options->most_bytes)
         return options->most_bytes;
     return ferry_max(options->least_bytes, (device->facts.shared_memory ? 64 : 256) * FERRY_MIB);
@@ -50,15 +50,15 @@ void ferry_trial_add_failure(const ferry_trial *trial, const ferry_error *cause)
     const bool broken = cause->status == FERRY_E_DEVICE || cause->status == FERRY_E_COMPILE;
     ferry_entry entry = ferry_trial_entry(trial, NULL, 0);
     entry.row.status = broken ? FERRY_BENCH_FAILED : FERRY_BENCH_SKIPPED;
-    entry.row.reason = ferry_results_keep(trial->session->results, cause->message);
-    ferry_results_add(trial->session->results, &entry);
+    entry.row.reason = ferry_results_keep(trial->campaign->results, cause->message);
+    ferry_results_add(trial->campaign->results, &entry);
 }
 
-ferry_status ferry_session_progress(const ferry_session *session, ferry_error *error)
+ferry_status ferry_campaign_progress(const ferry_campaign *campaign, ferry_error *error)
 {
-    const ferry_bench_options *options = &session->request->options;
+    const ferry_bench_options *options = &campaign->request->options;
     if (options->progress &&
-        options->progress(options->progress_user, session->done, session->total))
+        options->progress(options->progress_user, campaign->done, campaign->total))
         return ferry_fail(error, FERRY_E_CANCELLED, "the measurements were cancelled");
     return FERRY_OK;
 }
@@ -83,82 +83,82 @@ static uint64_t budget_within(uint64_t given, uint64_t free_bytes, uint64_t tota
 
 /* The span at which the host holds all that it may have to at once, in three quarters of its
  * budget: the rest is for ferry's pipeline. Windows are half a span at most. */
-static uint64_t host_span(const ferry_session *session)
+static uint64_t host_span(const ferry_campaign *campaign)
 {
-    const ferry_bench_request *request = session->request;
+    const ferry_bench_request *request = campaign->request;
     uint64_t devices = 0, halves = 0;
     for (size_t i = 0; i < request->device_count; i++) {
         const ferry_device *device = request->devices[i];
         devices += device->ops != NULL;
         halves += !device->ops ? 0 : device->facts.shared_memory ? 6 : 1;
     }
-    return session->host_budget / 4 * 3 / (halves + 2 * ferry_max(devices, 2)) * 2;
+    return campaign->host_budget / 4 * 3 / (halves + 2 * ferry_max(devices, 2)) * 2;
 }
 
-static void add_station(ferry_session *session, ferry_device *device, uint64_t rotated)
+static void add_station(ferry_campaign *campaign, ferry_device *device, uint64_t rotated)
 {
-    ferry_station *station = &session->stations[session->station_count++];
-    *station = (ferry_station){ .site = &session->site,
+    ferry_station *station = &campaign->stations[campaign->station_count++];
+    *station = (ferry_station){ .site = &campaign->site,
                                 .device = device,
                                 .node = ferry_pci_query(device->facts.pci_address).numa_node };
-    uint64_t wanted = ferry_max(rotated, 128 * FERRY_MIB), limit = host_span(session);
+    uint64_t wanted = ferry_max(rotated, 128 * FERRY_MIB), limit = host_span(campaign);
     if (device->ops) {
         const uint64_t free_bytes =
             ferry_device_alive(device) ? device->ops->memory_free(device->self) : FERRY_UNKNOWN;
-        station->budget = budget_within(session->request->options.device_memory, free_bytes,
+        station->budget = budget_within(campaign->request->options.device_memory, free_bytes,
                                         device->facts.memory_total);
         limit = ferry_min(limit, ferry_min(station->budget / 3, device->facts.max_allocation));
-        wanted = ferry_max(rotated, ferry_min(ferry_session_most_bytes(session, device), limit));
+        wanted = ferry_max(rotated, ferry_min(ferry_campaign_most_bytes(campaign, device), limit));
     }
     station->span = ferry_min(ferry_round_up(wanted, FERRY_PAGE) + FERRY_LAP_SLACK,
                               limit / FERRY_PAGE * FERRY_PAGE);
     if (station->span < rotated && station->span >= 2 * FERRY_LAP_SLACK)
-        ferry_results_note(session->results,
+        ferry_results_note(campaign->results,
                            "%s: there is memory for buffers of %s only, so some copies may be "
                            "served by the CPU's cache.",
                            device->facts.id, ferry_size(station->span).text);
 }
 
-static void open_numa(ferry_session *session)
+static void open_numa(ferry_campaign *campaign)
 {
     bool placed = false;
     ferry_error why;
-    for (size_t i = 0; i < session->station_count; i++)
-        placed |= session->stations[i].node >= 0;
+    for (size_t i = 0; i < campaign->station_count; i++)
+        placed |= campaign->stations[i].node >= 0;
     if (!placed || !ferry_numa_matters())
         return;
-    if (ferry_numa_open(&session->site.numa, &why) == FERRY_OK)
-        ferry_results_note(session->results,
+    if (ferry_numa_open(&campaign->site.numa, &why) == FERRY_OK)
+        ferry_results_note(campaign->results,
                            "Host buffers were asked for on each device's own NUMA node.");
     else
-        ferry_results_note(session->results, "Host buffers may be on a remote NUMA node: %s.",
+        ferry_results_note(campaign->results, "Host buffers may be on a remote NUMA node: %s.",
                            why.message);
 }
 
-static void prepare(ferry_session *session)
+static void prepare(ferry_campaign *campaign)
 {
-    const ferry_bench_request *request = session->request;
+    const ferry_bench_request *request = campaign->request;
     const ferry_bench_options *options = &request->options;
     ferry_runtime *runtime = request->runtime;
     const char *folder = options->folder ? options->folder : runtime->settings.temp_dir;
-    session->site = (ferry_site){
+    campaign->site = (ferry_site){
         .team = { &runtime->pool,
                   options->threads ? options->threads : ferry_runtime_threads(runtime) },
         .folder = folder ? folder : "/tmp",
         /* A device's memory may still hold an earlier run's pattern. */
         .pattern_used = (uint64_t)(1e6 * ferry_now()) % (UINT64_C(1) << 23) << 40,
     };
-    session->host_budget =
+    campaign->host_budget =
         budget_within(options->host_memory, ferry_system_memory_free(), FERRY_UNKNOWN);
     const uint64_t rotated = ferry_min(2 * largest_cache(), MOST_ROTATED);
     for (size_t i = 0; i < request->device_count; i++)
-        add_station(session, request->devices[i], rotated);
-    open_numa(session);
+        add_station(campaign, request->devices[i], rotated);
+    open_numa(campaign);
 }
 
 /* The trials are gone through twice: to count them, and to run them. */
 typedef struct schedule {
-    ferry_session *session;
+    ferry_campaign *campaign;
     bool running;
     uint64_t listed; /* the cases that have had a trial */
     double shares, deadline, usual_share, most_share;
@@ -166,10 +166,10 @@ typedef struct schedule {
 
 static ferry_status open_and_measure(ferry_trial *trial, ferry_error *error)
 {
-    ferry_session *session = trial->session;
+    ferry_campaign *campaign = trial->campaign;
     const ferry_scope scope = trial->which->scope;
-    for (size_t i = 0; i < session->station_count; i++) {
-        ferry_station *each = &session->stations[i];
+    for (size_t i = 0; i < campaign->station_count; i++) {
+        ferry_station *each = &campaign->stations[i];
         each->link = ferry_link_make(FERRY_LINK_UNKNOWN, 0, 0);
         if (each != trial->station || scope == FERRY_SCOPE_PAIR)
             ferry_station_free_host(each);
@@ -184,24 +184,24 @@ static ferry_status open_and_measure(ferry_trial *trial, ferry_error *error)
 static ferry_status visit(schedule *s, const ferry_case *which, ferry_station *station,
                           ferry_station *peer, ferry_error *error)
 {
-    ferry_session *session = s->session;
+    ferry_campaign *campaign = s->campaign;
     const double shares = 1 + which->extra_time;
     if (!s->running) {
         s->shares += shares;
-        session->total++;
+        campaign->total++;
         return FERRY_OK;
     }
-    FERRY_TRY(ferry_session_progress(session, error));
+    FERRY_TRY(ferry_campaign_progress(campaign, error));
     /* A run that is late catches up, but not by starving its last cases. */
     const double share = fmax((s->deadline - ferry_now()) / s->shares, s->usual_share / 2);
     ferry_trial trial = {
-        .session = session,
+        .campaign = campaign,
         .which = which,
         .station = station,
         .peer = peer,
         .device_id =
-            station ? ferry_results_keep(session->results, station->device->facts.id) : "all",
-        .peer_id = peer ? ferry_results_keep(session->results, peer->device->facts.id) : NULL,
+            station ? ferry_results_keep(campaign->results, station->device->facts.id) : "all",
+        .peer_id = peer ? ferry_results_keep(campaign->results, peer->device->facts.id) : NULL,
         .seconds = shares * fmin(share, s->most_share),
     };
     ferry_error cause;
@@ -211,7 +211,7 @@ static ferry_status visit(schedule *s, const ferry_case *which, ferry_station *s
     if (status != FERRY_OK)
         ferry_trial_add_failure(&trial, &cause);
     s->shares -= shares;
-    session->done++;
+    campaign->done++;
     return FERRY_OK;
 }
 
@@ -220,7 +220,7 @@ static ferry_status visit_cases(schedule *s, ferry_scope scope, ferry_station *s
 {
     const ferry_case *which;
     for (size_t i = 0; (which = ferry_case_at(i)); i++)
-        if (which->scope == scope && s->session->request->cases >> i & 1) {
+        if (which->scope == scope && s->campaign->request->cases >> i & 1) {
             s->listed |= UINT64_C(1) << i;
             FERRY_TRY(visit(s, which, station, peer, error));
         }
@@ -229,7 +229,7 @@ static ferry_status visit_cases(schedule *s, ferry_scope scope, ferry_station *s
 
 static ferry_status visit_all(schedule *s, ferry_error *error)
 {
-    ferry_station *first = s->session->stations, *end = first + s->session->station_count;
+    ferry_station *first = s->campaign->stations, *end = first + s->campaign->station_count;
     for (ferry_station *each = first; each < end; each++)
         FERRY_TRY(visit_cases(s, each->device->ops ? FERRY_SCOPE_DEVICE : FERRY_SCOPE_HOST, each,
                               NULL, error));
@@ -241,7 +241,7 @@ static ferry_status visit_all(schedule *s, ferry_error *error)
 }
 
 /* Lists the cases that found no device to run on. */
-static void list_the_rest(ferry_session *session, uint64_t rest)
+static void list_the_rest(ferry_campaign *campaign, uint64_t rest)
 {
     static const char *const reasons[] = {
         [FERRY_SCOPE_DEVICE] = "it needs a CUDA or OpenCL device; see `ferry devices`",
@@ -252,7 +252,7 @@ static void list_the_rest(ferry_session *session, uint64_t rest)
     for (size_t i = 0; (which = ferry_case_at(i)); i++) {
         if (!(rest >> i & 1))
             continue;
-        const ferry_trial trial = { .session = session,
+        const ferry_trial trial = { .campaign = campaign,
                                     .which = which,
                                     .device_id = which->scope == FERRY_SCOPE_PAIR ? "all" : "cpu" };
         ferry_error cause;
@@ -261,42 +261,42 @@ static void list_the_rest(ferry_session *session, uint64_t rest)
     }
 }
 
-static ferry_status run(ferry_session *session, ferry_error *error)
+static ferry_status run(ferry_campaign *campaign, ferry_error *error)
 {
-    const ferry_bench_request *request = session->request;
+    const ferry_bench_request *request = campaign->request;
     const double each = request->options.seconds > 0 ? request->options.seconds : DEFAULT_SECONDS;
     double seconds = 0;
     for (size_t i = 0; i < request->device_count; i++)
         seconds += request->devices[i]->ops ? each : HOST_TIME * each;
-    schedule s = { .session = session,
+    schedule s = { .campaign = campaign,
                    .deadline = ferry_now() + seconds,
                    .most_share = MOST_SHARE * each };
-    prepare(session);
+    prepare(campaign);
     FERRY_TRY(visit_all(&s, error));
     s.running = true;
     s.usual_share = seconds / fmax(s.shares, 1);
     FERRY_TRY(visit_all(&s, error));
-    list_the_rest(session, request->cases & ~s.listed);
-    return ferry_results_finish(session->results, error);
+    list_the_rest(campaign, request->cases & ~s.listed);
+    return ferry_results_finish(campaign->results, error);
 }
 
 ferry_status ferry_bench_measure(const ferry_bench_request *request, ferry_bench **bench,
                                  ferry_error *error)
 {
-    ferry_session *session = calloc(1, sizeof *session);
+    ferry_campaign *campaign = calloc(1, sizeof *campaign);
     ferry_bench *results = calloc(1, sizeof *results);
-    if (!session || !results) {
-        free(session);
+    if (!campaign || !results) {
+        free(campaign);
         free(results);
         return ferry_fail_memory(error);
     }
-    session->request = request;
-    session->results = results;
-    const ferry_status status = run(session, error);
-    for (size_t i = 0; i < session->station_count; i++)
-        ferry_station_close(&session->stations[i]);
-    ferry_numa_close(session->site.numa);
-    free(session);
+    campaign->request = request;
+    campaign->results = results;
+    const ferry_status status = run(campaign, error);
+    for (size_t i = 0; i < campaign->station_count; i++)
+        ferry_station_close(&campaign->stations[i]);
+    ferry_numa_close(campaign->site.numa);
+    free(campaign);
     if (status == FERRY_OK)
         *bench = results;
     else

@@ -47,8 +47,8 @@ const ferry_case *ferry_case_at(size_t index);
 /* A bit for each case in a comma list; all for NULL. */
 ferry_status ferry_cases_select(const char *list, uint64_t *selected, ferry_error *error);
 
-/* One run. */
-typedef struct ferry_session {
+/* All the trials of one benchmark, and what they share. */
+typedef struct ferry_campaign {
     const ferry_bench_request *request;
     ferry_bench *results;
     ferry_site site;
@@ -56,11 +56,11 @@ typedef struct ferry_session {
     uint64_t done, total; /* trials */
     size_t station_count;
     ferry_station stations[FERRY_MAX_DEVICES];
-} ferry_session;
+} ferry_campaign;
 
 /* One case on one device, pair or set. */
 struct ferry_trial {
-    ferry_session *session;
+    ferry_campaign *campaign;
     const ferry_case *which;
     ferry_station *station, *peer; /* open; `peer` is a pair's destination */
     const char *device_id, *peer_id;
@@ -69,7 +69,7 @@ struct ferry_trial {
 };
 
 /* The largest size of a sweep. */
-uint64_t ferry_session_most_bytes(const ferry_session *session, const ferry_device *device);
+uint64_t ferry_campaign_most_bytes(const ferry_campaign *campaign, const ferry_device *device);
 
 /* An entry for the size in hand. With a timing it is measured and verified, and `moved` bytes, if
  * any, give it rates. */
@@ -79,7 +79,7 @@ ferry_entry ferry_trial_entry(const ferry_trial *trial, const ferry_timing *timi
 void ferry_trial_add_failure(const ferry_trial *trial, const ferry_error *cause);
 
 /* Tells the caller how far the run is, and hears whether to stop. */
-ferry_status ferry_session_progress(const ferry_session *session, ferry_error *error);
+ferry_status ferry_campaign_progress(const ferry_campaign *campaign, ferry_error *error);
 
 /* copies.c */
 ferry_status ferry_measure_sweep(ferry_trial *trial, ferry_error *error);

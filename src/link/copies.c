@@ -67,14 +67,14 @@ static ferry_status issue_by_pipeline(void *state, unsigned leg, ferry_error *er
 {
     const copier *c = state;
     const move *m = &c->moves[leg];
-    const ferry_session *session = c->trial->session;
-    const ferry_bench_request *request = session->request;
+    const ferry_campaign *campaign = c->trial->campaign;
+    const ferry_bench_request *request = campaign->request;
     const ferry_options options = {
         .struct_size = sizeof options,
         .device_memory = c->trial->station->budget / 16,
-        .host_memory = session->host_budget / 8,
+        .host_memory = campaign->host_budget / 8,
         .threads =
-            c->legs.count > 1 ? (session->site.team.threads + 1) / 2 : request->options.threads,
+            c->legs.count > 1 ? (campaign->site.team.threads + 1) / 2 : request->options.threads,
         .route = c->trial->which->route == FERRY_ROUTE_STAGED ? FERRY_ROUTE_STAGED : 0,
         .report = m->report,
     };
@@ -136,12 +136,12 @@ static ferry_status add_leg(copier *c, ferry_station *station, unsigned way, fer
 }
 
 /* Each GPU once; without any, every device. */
-static bool joins_the_others(const ferry_session *session, const ferry_device *device)
+static bool joins_the_others(const ferry_campaign *campaign, const ferry_device *device)
 {
     const bool gpu = device->facts.kind == FERRY_KIND_GPU;
     bool earlier = true;
-    for (size_t i = 0; i < session->station_count; i++) {
-        const ferry_device *other = session->stations[i].device;
+    for (size_t i = 0; i < campaign->station_count; i++) {
+        const ferry_device *other = campaign->stations[i].device;
         earlier &= other != device;
         if (gpu ? earlier && ferry_device_same(other, device) : other->facts.kind == FERRY_KIND_GPU)
             return false;
@@ -151,12 +151,12 @@ static bool joins_the_others(const ferry_session *session, const ferry_device *d
 
 static ferry_status add_all_devices(copier *c, ferry_error *error)
 {
-    ferry_session *session = c->trial->session;
+    ferry_campaign *campaign = c->trial->campaign;
     ferry_station *joined[FERRY_MAX_DEVICES];
     size_t count = 0;
-    for (size_t i = 0; i < session->station_count; i++)
-        if (joins_the_others(session, session->stations[i].device))
-            joined[count++] = &session->stations[i];
+    for (size_t i = 0; i < campaign->station_count; i++)
+        if (joins_the_others(campaign, campaign->stations[i].device))
+            joined[count++] = &campaign->stations[i];
     if (count < 2)
         return ferry_fail(error, FERRY_E_UNSUPPORTED,
                           "it needs two GPUs, or two other devices besides the cpu");
@@ -254,17 +254,17 @@ static void add_rate(const copier *c, const ferry_timing *timing)
     entry.on_link = !trial->which->remark;
     entry.flags = figure_flags(c);
     entry.opposite = trial->which->opposite;
-    ferry_results_add(trial->session->results, &entry);
+    ferry_results_add(trial->campaign->results, &entry);
 }
 
 /* The caller's sizes double. ferry's own grow fourfold, and stay within the buffers. */
 static size_t list_sizes(const copier *c, bool given, uint64_t sizes[MOST_SIZES])
 {
-    const ferry_session *session = c->trial->session;
-    uint64_t most = ferry_session_most_bytes(session, c->legs.leg[0].station->device);
+    const ferry_campaign *campaign = c->trial->campaign;
+    uint64_t most = ferry_campaign_most_bytes(campaign, c->legs.leg[0].station->device);
     if (!given)
         most = ferry_min(most, ferry_pow2_floor(c->room));
-    const uint64_t least = session->request->options.least_bytes;
+    const uint64_t least = campaign->request->options.least_bytes;
     size_t count = 0;
     for (uint64_t bytes = least ? least : LEAST_BYTES; bytes < most;
          bytes = ferry_pow2_floor(bytes) * (given ? 2 : 4))
@@ -277,7 +277,7 @@ static size_t list_sizes(const copier *c, bool given, uint64_t sizes[MOST_SIZES]
 static ferry_status climb(copier *c, ferry_point *points, size_t *measured, ferry_error *error)
 {
     ferry_trial *trial = c->trial;
-    const ferry_bench_options *options = &trial->session->request->options;
+    const ferry_bench_options *options = &trial->campaign->request->options;
     const bool given = options->least_bytes || options->most_bytes;
     uint64_t sizes[MOST_SIZES];
     const size_t count = list_sizes(c, given, sizes);
@@ -285,7 +285,7 @@ static ferry_status climb(copier *c, ferry_point *points, size_t *measured, ferr
     for (size_t i = 0; i < count; i++) {
         ferry_timing timing;
         trial->bytes = sizes[i];
-        FERRY_TRY(ferry_session_progress(trial->session, error));
+        FERRY_TRY(ferry_campaign_progress(trial->campaign, error));
         if (trial->bytes > c->room)
             return ferry_fail(error, FERRY_E_BUDGET,
                               "free memory, the budgets and the largest allocation leave room for "
@@ -307,7 +307,7 @@ static ferry_status climb(copier *c, ferry_point *points, size_t *measured, ferr
 static ferry_status sweep(copier *c, ferry_error *error)
 {
     const ferry_trial *trial = c->trial;
-    ferry_bench *results = trial->session->results;
+    ferry_bench *results = trial->campaign->results;
     ferry_point points[MOST_SIZES];
     size_t measured = 0, count;
     const ferry_status status = climb(c, points, &measured, error);
@@ -337,7 +337,7 @@ static ferry_status time_smallest(copier *c, ferry_error *error)
     c->trial->bytes = 8;
     FERRY_TRY(ferry_sample(copy_once, c, c->trial->seconds, &timing, error));
     const ferry_entry entry = ferry_trial_entry(c->trial, &timing, 0);
-    ferry_results_add(c->trial->session->results, &entry);
+    ferry_results_add(c->trial->campaign->results, &entry);
     return FERRY_OK;
 }
 

@@ -55,7 +55,7 @@ typedef struct sweep {
 static void evict_share(void *argument, unsigned index)
 {
     const sweep *s = argument;
-    const uint64_t step = PIECE * s->trial->session->site.team.threads;
+    const uint64_t step = PIECE * s->trial->campaign->site.team.threads;
     for (uint64_t at = index * PIECE; at < s->from->bytes; at += step)
         ferry_evict(s->from->host + at, ferry_min(PIECE, s->from->bytes - at));
 }
@@ -87,7 +87,7 @@ static void take_pieces(void *argument, unsigned index)
 static ferry_status sweep_once(void *state, ferry_tick *tick, ferry_error *error)
 {
     sweep *s = state;
-    const ferry_team team = s->trial->session->site.team;
+    const ferry_team team = s->trial->campaign->site.team;
     if (s->to)
         s->slot = ferry_buffers_rotate(s->to, s->from, s->trial->bytes);
     s->present = 0;
@@ -106,9 +106,9 @@ static ferry_status sweep_once(void *state, ferry_tick *tick, ferry_error *error
 
 static ferry_status by_thread_count(ferry_trial *trial, bool copying, ferry_error *error)
 {
-    const ferry_session *session = trial->session;
-    const unsigned most = session->site.team.threads;
-    sweep s = { .trial = trial, .wide = session->request->runtime->isa >= FERRY_ISA_AVX2 };
+    const ferry_campaign *campaign = trial->campaign;
+    const unsigned most = campaign->site.team.threads;
+    sweep s = { .trial = trial, .wide = campaign->request->runtime->isa >= FERRY_ISA_AVX2 };
     FERRY_TRY(
         ferry_station_buffer(trial->station, FERRY_MEMORY_ORDINARY, FERRY_SOURCE, &s.from, error));
     if (copying)
@@ -121,11 +121,11 @@ static ferry_status by_thread_count(ferry_trial *trial, bool copying, ferry_erro
     for (unsigned i = 0; i < counts; i++) {
         ferry_timing timing;
         s.threads = (unsigned)ferry_min(1U << i, most);
-        FERRY_TRY(ferry_session_progress(session, error));
+        FERRY_TRY(ferry_campaign_progress(campaign, error));
         FERRY_TRY(ferry_sample(sweep_once, &s, trial->seconds / counts, &timing, error));
         ferry_entry entry = ferry_trial_entry(trial, &timing, trial->bytes);
         entry.row.threads = s.threads;
-        ferry_results_add(session->results, &entry);
+        ferry_results_add(campaign->results, &entry);
     }
     return FERRY_OK;
 }
@@ -173,6 +173,6 @@ ferry_status ferry_measure_host_chase(ferry_trial *trial, ferry_error *error)
     FERRY_TRY(ferry_sample(chase_once, &c, fmin(trial->seconds, 0.03), &timing, error));
     timing.seconds /= CHASE_STEPS;
     const ferry_entry entry = ferry_trial_entry(trial, &timing, 0);
-    ferry_results_add(trial->session->results, &entry);
+    ferry_results_add(trial->campaign->results, &entry);
     return FERRY_OK;
 }

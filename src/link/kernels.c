@@ -89,7 +89,7 @@ ferry_status ferry_measure_launch(ferry_trial *trial, ferry_error *error)
     FERRY_TRY(prepare(&w, trial->station, error));
     FERRY_TRY(ferry_sample(walk_once, &w, trial->seconds, &timing, error));
     const ferry_entry entry = ferry_trial_entry(trial, &timing, 0);
-    ferry_results_add(trial->session->results, &entry);
+    ferry_results_add(trial->campaign->results, &entry);
     return FERRY_OK;
 }
 
@@ -109,7 +109,7 @@ ferry_status ferry_measure_chase(ferry_trial *trial, ferry_error *error)
     timing.seconds /= (double)w.args.steps;
     timing.device_seconds /= (double)w.args.steps;
     const ferry_entry entry = ferry_trial_entry(trial, &timing, 0);
-    ferry_results_add(trial->session->results, &entry);
+    ferry_results_add(trial->campaign->results, &entry);
     return FERRY_OK;
 }
 
@@ -133,6 +133,6 @@ ferry_status ferry_measure_overlap(ferry_trial *trial, ferry_error *error)
         entry.row.overlap > 0.75   ? "Two small kernels on separate queues run at the same time."
         : entry.row.overlap > 0.25 ? "Two small kernels on separate queues partly overlap."
                                    : "Two small kernels take turns, even on separate queues.";
-    ferry_results_add(trial->session->results, &entry);
+    ferry_results_add(trial->campaign->results, &entry);
     return FERRY_OK;
 }

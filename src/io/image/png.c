@@ -27,14 +27,14 @@ typedef struct codec_api {
 } codec_api;
 
 /* A callback gets only libpng's struct, and needs libpng to get from there to the decompression. */
-static __typeof__(png_get_error_ptr) *_Atomic get_session;
+static __typeof__(png_get_error_ptr) *_Atomic decompression_of;
 
 static ferry_status load(codec_api *api, const char *name, ferry_error *error)
 {
     static const ferry_symbol list[] = { FUNCTIONS(FERRY_CODEC_SYMBOL) };
     FERRY_TRY(ferry_codec_load(FERRY_FORMAT_PNG, FERRY_PNG_SONAME,
                                (ferry_symbols){ list, FERRY_COUNT_OF(list) }, api, name, error));
-    get_session = api->png_get_error_ptr;
+    decompression_of = api->png_get_error_ptr;
     return FERRY_OK;
 }
 
@@ -49,7 +49,7 @@ typedef struct decompression {
 
 static _Noreturn void on_error(png_structp png, png_const_charp message)
 {
-    decompression *s = get_session(png);
+    decompression *s = decompression_of(png);
     if (s->d)
         (void)ferry_corrupt(s->d, "%s", message);
     else
@@ -72,7 +72,7 @@ static void on_warning(png_structp png, png_const_charp message)
 
 static void on_read(png_structp png, png_bytep to, size_t bytes)
 {
-    decompression *s = get_session(png);
+    decompression *s = decompression_of(png);
     if (ferry_decoding_read(s->d, to, bytes) != FERRY_OK)
         longjmp(s->escape, 1);
 }
@@ -187,7 +187,7 @@ ferry_status ferry_png_decode(ferry_decoding *d)
 
 static void on_write(png_structp png, png_bytep from, size_t bytes)
 {
-    decompression *s = get_session(png);
+    decompression *s = decompression_of(png);
     if (ferry_encoding_put(s->e, from, bytes) != FERRY_OK)
         longjmp(s->escape, 1);
 }
