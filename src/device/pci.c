@@ -5,8 +5,37 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/arith.h"
 #include "base/system.h"
+
+static const struct {
+    double gigatransfers, payload;
+    const char *encoding;
+} lane[FERRY_PCI_GENERATIONS] = {
+    { 2.5, 8.0 / 10, "8b/10b" },
+    { 5, 8.0 / 10, "8b/10b" },
+    { 8, 128.0 / 130, "128b/130b" },
+    { 16, 128.0 / 130, "128b/130b" },
+    { 32, 128.0 / 130, "128b/130b" },
+    { 64, 242.0 / 256, "242B/256B flit" },
+    { 128, 242.0 / 256, "242B/256B flit" },
+};
+
+static bool exists(int generation)
+{
+    return generation >= 1 && generation <= FERRY_PCI_GENERATIONS;
+}
+
+double ferry_pci_lane_gbps(int generation)
+{
+    return exists(generation)
+               ? lane[generation - 1].gigatransfers * lane[generation - 1].payload / 8
+               : 0;
+}
+
+const char *ferry_pci_encoding(int generation)
+{
+    return exists(generation) ? lane[generation - 1].encoding : NULL;
+}
 
 /* The whole number that the attribute starts with, or -1. */
 static int attribute(const char *folder, const char *name)
@@ -21,10 +50,9 @@ static int attribute(const char *folder, const char *name)
 
 static int generation(int gigatransfers)
 {
-    static const int rates[] = { 2, 5, 8, 16, 32, 64, 128 };
-    for (size_t i = 0; i < FERRY_COUNT_OF(rates); i++)
-        if (gigatransfers == rates[i])
-            return (int)i + 1;
+    for (int i = 0; i < FERRY_PCI_GENERATIONS; i++)
+        if (gigatransfers == (int)lane[i].gigatransfers)
+            return i + 1;
     return -1;
 }
 

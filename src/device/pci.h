@@ -6,6 +6,12 @@
 
 #define FERRY_SYSFS "/sys"
 #define FERRY_PCI_HOPS 8
+#define FERRY_PCI_GENERATIONS 7
+
+/* What one lane carries each way after its line encoding, such as "8b/10b". They are 0 and NULL for
+ * a generation that does not exist. */
+double ferry_pci_lane_gbps(int generation);
+const char *ferry_pci_encoding(int generation);
 
 /* Each is -1 where unknown. */
 typedef struct ferry_pci {

@@ -12,20 +12,6 @@
 #define MOST_LANES 32
 #define MOST_NVLINKS 64
 
-/* For one lane. */
-static const struct {
-    double gigatransfers, payload;
-    const char *encoding;
-} pcie[] = {
-    { 2.5, 8.0 / 10, "8b/10b" },
-    { 5, 8.0 / 10, "8b/10b" },
-    { 8, 128.0 / 130, "128b/130b" },
-    { 16, 128.0 / 130, "128b/130b" },
-    { 32, 128.0 / 130, "128b/130b" },
-    { 64, 242.0 / 256, "242B/256B flit" },
-    { 128, 242.0 / 256, "242B/256B flit" },
-};
-
 /* GB/s of one link, one way. */
 static const double nvlink[] = { 20, 25, 25, 25, 50 };
 
@@ -40,11 +26,10 @@ ferry_link ferry_link_make(ferry_link_kind kind, int generation, int width)
     if (kind == FERRY_LINK_SHARED_MEMORY) {
         (void)snprintf(link.name, sizeof link.name, "shared memory");
         generation = width = 0;
-    } else if (kind == FERRY_LINK_PCIE && within(generation, FERRY_COUNT_OF(pcie)) &&
+    } else if (kind == FERRY_LINK_PCIE && within(generation, FERRY_PCI_GENERATIONS) &&
                within(width, MOST_LANES)) {
         (void)snprintf(link.name, sizeof link.name, "PCIe %d.0 x%d", generation, width);
-        link.ceiling =
-            pcie[generation - 1].gigatransfers * pcie[generation - 1].payload / 8 * width;
+        link.ceiling = ferry_pci_lane_gbps(generation) * width;
     } else if (kind == FERRY_LINK_NVLINK && within(generation, FERRY_COUNT_OF(nvlink)) &&
                within(width, MOST_NVLINKS)) {
         (void)snprintf(link.name, sizeof link.name, "NVLink %d x%d", generation, width);
@@ -69,9 +54,7 @@ ferry_link ferry_link_at_best(const ferry_link *link)
 
 const char *ferry_link_encoding(const ferry_link *link)
 {
-    return link->kind == FERRY_LINK_PCIE && within(link->generation, FERRY_COUNT_OF(pcie))
-               ? pcie[link->generation - 1].encoding
-               : NULL;
+    return link->kind == FERRY_LINK_PCIE ? ferry_pci_encoding(link->generation) : NULL;
 }
 
 static bool take(const char **at, const char *word)
@@ -130,9 +113,9 @@ ferry_status ferry_link_read(const char *text, ferry_link *link, ferry_error *er
         return FERRY_OK;
     return ferry_fail(error, FERRY_E_ARGUMENT,
                       "unknown link '%.60s'; give a generation and a width, as in pcie2x16 (PCIe 1 "
-                      "to %zu) or nvlink4x18 (NVLink 1 to %zu), or shared, or unknown. "
+                      "to %d) or nvlink4x18 (NVLink 1 to %zu), or shared, or unknown. "
                       "pcie3x8/pcie4x16 is a link on a card that could do better",
-                      text, FERRY_COUNT_OF(pcie), FERRY_COUNT_OF(nvlink));
+                      text, FERRY_PCI_GENERATIONS, FERRY_COUNT_OF(nvlink));
 }
 
 ferry_link ferry_link_narrower(const ferry_link *a, const ferry_link *b)

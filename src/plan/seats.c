@@ -104,12 +104,9 @@ static uint64_t hash_text(uint64_t key, const char *text)
  */
 static float link_guess(const ferry_facts *facts)
 {
-    static const float lane[] = { 0, 0.25e9F, 0.5e9F, 0.985e9F, 1.97e9F, 3.94e9F, 7.56e9F };
     const ferry_pci pci = ferry_pci_query(facts->pci_address);
-    if (pci.max_generation < 1 || pci.width < 1)
-        return 0;
-    return 0.85F * (float)pci.width *
-           lane[ferry_min((uint64_t)pci.max_generation, FERRY_COUNT_OF(lane) - 1)];
+    return pci.width < 1 ? 0
+                         : (float)(0.85e9 * pci.width * ferry_pci_lane_gbps(pci.max_generation));
 }
 
 static ferry_listing listing_of(const ferry_device *device, size_t backend)

@@ -23,6 +23,7 @@ file(GLOB parsers CONFIGURE_DEPENDS "${root}/src/kernel/expression*.c"
 foreach(name api/arguments api/compare api/comparison_saved api/image api/link api/names
              api/array api/number
              base/dynlib base/error base/layout base/pool base/processor base/system base/text
+             device/pci
              io/ahead io/decoded io/direct io/file io/input io/npy io/pipe io/rows io/spool
              kernel/builtins kernel/convert kernel/program kernel/token link/link plan/profile
              ops/piece ops/compare/outcome ops/compare/pair ops/compare/pieces ops/compare/pixels
