@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #ifdef CLI_FREE_EVERYTHING
@@ -93,6 +94,13 @@ void cli_die_if_signalled(void)
         return;
     die_by(number);
     _exit(128 + number); /* the first process of a container survives its own signals */
+}
+
+double cli_now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
 ferry_status cli_flush_output(ferry_error *error)

@@ -19,6 +19,9 @@ ferry_status cli_check_signals(ferry_error *error);
 /* Does not return if a signal was noted. Dying by it tells a calling shell to stop too. */
 void cli_die_if_signalled(void);
 
+/* Seconds, on a clock that never steps back. */
+double cli_now(void);
+
 /* Fails if anything printed so far could not be written. */
 ferry_status cli_flush_output(ferry_error *error);
 

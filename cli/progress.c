@@ -1,11 +1,11 @@
 #include "progress.h"
 
+#include "process.h"
 #include "units.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
 #define FIRST_DRAW_SECONDS 0.5
@@ -22,13 +22,6 @@ typedef struct line {
     int length, width;
     bool full;
 } line;
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 /* The last column stays free, since writing there makes some terminals wrap. */
 static int usable_width(void)
@@ -95,7 +88,7 @@ static void draw(cli_progress *progress, const line *l, const char *end)
 
 void cli_progress_start(cli_progress *progress, bool wanted, uint64_t total)
 {
-    const double time = now();
+    const double time = cli_now();
     *progress = (cli_progress){
         .enabled = wanted && isatty(STDERR_FILENO),
         .total = total,
@@ -106,7 +99,7 @@ void cli_progress_start(cli_progress *progress, bool wanted, uint64_t total)
 
 void cli_progress_update(cli_progress *progress, uint64_t done, uint64_t total)
 {
-    const double time = now();
+    const double time = cli_now();
     if (!progress->enabled || time < progress->next_draw || in_background())
         return;
     progress->next_draw = time + REDRAW_SECONDS;

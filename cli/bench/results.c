@@ -1,9 +1,10 @@
 #include "bench/results.h"
 
+#include "process.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 bool cli_same_text(const char *a, const char *b)
 {
@@ -70,13 +71,11 @@ static void find_sections(cli_results *r, ferry_context *context)
 ferry_status cli_results_measure(cli_results *r, ferry_context *context,
                                  const ferry_bench_options *options, ferry_error *error)
 {
-    struct timespec start, end;
-    clock_gettime(CLOCK_MONOTONIC, &start);
+    const double start = cli_now();
     ferry_status status = ferry_bench_run(context, options, &r->bench, error);
-    clock_gettime(CLOCK_MONOTONIC, &end);
     if (status)
         return status;
-    r->seconds = (double)(end.tv_sec - start.tv_sec) + 1e-9 * (double)(end.tv_nsec - start.tv_nsec);
+    r->seconds = cli_now() - start;
     r->row_count = ferry_bench_row_count(r->bench);
     r->fit_count = ferry_bench_fit_count(r->bench);
     /* One spare of each, so that none is empty, and the series end with zeros. */

@@ -6,7 +6,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum {
     MOST_WORKERS = 64 /* each holds a few descriptors */
@@ -27,13 +26,6 @@ typedef struct batch {
     size_t member_count;
     member members[MOST_WORKERS];
 } batch;
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 static int on_progress(void *user, uint64_t done, uint64_t total)
 {
@@ -203,9 +195,9 @@ static ferry_status run_rounds(batch *b, ferry_error *error)
 ferry_status compare_batch(compare_run *run, ferry_error *error)
 {
     batch b = { .run = run, .due = compare_pairs_count(&run->pairs, COMPARE_PENDING) };
-    const double start = now();
+    const double start = cli_now();
     run->job.progress.total = FERRY_UNKNOWN;
     const ferry_status status = b.due ? run_rounds(&b, error) : FERRY_OK;
-    run->job.report.totals.seconds = now() - start; /* the jobs' own times overlap */
+    run->job.report.totals.seconds = cli_now() - start; /* the jobs' own times overlap */
     return status;
 }
