@@ -45,7 +45,7 @@ ferry_entry ferry_trial_entry(const ferry_trial *trial, const ferry_timing *timi
                                    .verified = timing != NULL } };
 }
 
-void ferry_trial_add_failure(const ferry_trial *trial, const ferry_error *cause)
+static void add_failure(const ferry_trial *trial, const ferry_error *cause)
 {
     const bool broken = cause->status == FERRY_E_DEVICE || cause->status == FERRY_E_COMPILE;
     ferry_entry entry = ferry_trial_entry(trial, NULL, 0);
@@ -209,7 +209,7 @@ static ferry_status visit(schedule *s, const ferry_case *which, ferry_station *s
     if (status == FERRY_E_CANCELLED)
         return ferry_fail(error, status, "%s", cause.message);
     if (status != FERRY_OK)
-        ferry_trial_add_failure(&trial, &cause);
+        add_failure(&trial, &cause);
     s->shares -= shares;
     campaign->done++;
     return FERRY_OK;
@@ -257,7 +257,7 @@ static void list_the_rest(ferry_campaign *campaign, uint64_t rest)
                                     .device_id = which->scope == FERRY_SCOPE_PAIR ? "all" : "cpu" };
         ferry_error cause;
         ferry_error_set(&cause, FERRY_E_UNSUPPORTED, "%s", reasons[which->scope]);
-        ferry_trial_add_failure(&trial, &cause);
+        add_failure(&trial, &cause);
     }
 }
 

@@ -75,9 +75,6 @@ uint64_t ferry_campaign_most_bytes(const ferry_campaign *campaign, const ferry_d
  * any, give it rates. */
 ferry_entry ferry_trial_entry(const ferry_trial *trial, const ferry_timing *timing, uint64_t moved);
 
-/* Adds the row for a failure. */
-void ferry_trial_add_failure(const ferry_trial *trial, const ferry_error *cause);
-
 /* Tells the caller how far the run is, and hears whether to stop. */
 ferry_status ferry_campaign_progress(const ferry_campaign *campaign, ferry_error *error);
 
