@@ -1,5 +1,6 @@
 #include "inputs.h"
 
+#include "calls.h"
 #include "members.h"
 #include "paths.h"
 #include "units.h"
@@ -204,6 +205,21 @@ ferry_status cli_inputs_open(cli_inputs *inputs, size_t index, ferry_array **arr
     else
         *array = opened;
     return status;
+}
+
+ferry_status cli_input_check_whole(ferry_array *array, const ferry_options *options,
+                                   ferry_error *error)
+{
+    ferry_array_info info = { .struct_size = sizeof info };
+    const ferry_status status = ferry_array_get_info(array, &info, error);
+    if (status || !info.sequential)
+        return status;
+    ferry_stats unused = { .struct_size = sizeof unused };
+    return cli_call.reduce(
+        array, FERRY_COUNT_NONZERO, &unused,
+        FERRY_OPTIONS(.device = "cpu", .threads = 1, .host_memory = options->host_memory,
+                      .progress = options->progress, .progress_user = options->progress_user),
+        error);
 }
 
 void cli_input_list_free(cli_input_list *list)

@@ -124,6 +124,20 @@ static ferry_status publish_picture(compare_run *run, compare_pair *pair, cli_ou
     return status;
 }
 
+/* A damaged file is an error, and so has no comparison, even if its header says that it differs. */
+static ferry_status check_whole(compare_worker *worker, compare_pair *pair, const operands *files,
+                                ferry_error *error)
+{
+    ferry_status status = FERRY_OK;
+    for (compare_side side = COMPARE_A; side <= COMPARE_B && !status; side++)
+        status = cli_input_check_whole(files->arrays[side], &worker->options, error);
+    if (status) {
+        ferry_comparison_free(pair->comparison);
+        pair->comparison = NULL;
+    }
+    return status;
+}
+
 /* Encoding a picture costs more than comparing, and most pairs pass. So where only failures get
  * one, it is drawn in a second pass, unless the files cannot be read twice. */
 static ferry_status measure(compare_worker *worker, compare_pair *pair, operands *files,
@@ -139,9 +153,12 @@ static ferry_status measure(compare_worker *worker, compare_pair *pair, operands
     if (status || (status = call(worker, files, wanted_figures(run), &pair->comparison, error)))
         return status;
 
+    const bool same_shape = compare_info(pair->comparison).same_shape;
+    if (!same_shape && (status = check_whole(worker, pair, files, error)))
+        return status;
+
     compare_judge(pair, run->settings->limits);
-    if (!wanted || !compare_info(pair->comparison).same_shape ||
-        (!always && pair->state != COMPARE_DIFFERENT))
+    if (!wanted || !same_shape || (!always && pair->state != COMPARE_DIFFERENT))
         return FERRY_OK;
     if (!files->picture.array)
         status = draw_afterwards(worker, pair, files, error);

@@ -81,8 +81,12 @@ static ferry_status grow_tree(cli_job *job, const regions_settings *settings,
                                &job->options, error);
         status = cli_job_end(job, status, error);
     }
+    if (!status)
+        status = ferry_region_tree_get_info(result->tree, &result->info, error);
+    for (size_t i = 0; i < inputs.count && !status && !result->info.same_shape; i++)
+        status = cli_input_check_whole(inputs.arrays[i], &job->options, error);
     cli_input_list_free(&inputs);
-    return status ? status : ferry_region_tree_get_info(result->tree, &result->info, error);
+    return status;
 }
 
 static ferry_status draw_heatmap(cli_job *job, regions_result *result, ferry_error *error)

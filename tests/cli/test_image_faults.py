@@ -6,7 +6,7 @@ import zlib
 from pathlib import Path
 
 import pytest
-from harness import BINARY, listing, reduce, refused
+from harness import BINARY, listing, reduce, refused, run
 from image_files import SIGNATURES, bmp, chunk, encoded, fault, picture, png, require, tiff, write
 
 ROWS = b"\0\0\1" * 2
@@ -157,3 +157,13 @@ def test_a_missing_library_is_named(codec):
     message = refused("reduce", "sum", write(SIGNATURES[codec]), env=hidden)
     assert f"install lib{codec}" in message
     assert reduce("sum", write(b"P5 1 1 9\n\7"), env=hidden) == {"sum": 7}
+
+
+@pytest.mark.parametrize("command", ["compare", "regions"])
+def test_damage_outranks_unlike_shapes(command):
+    require("png")
+    whole = encoded(picture(), "png")
+    other = write(png(2, 2, STREAM), "other")
+    assert run(command, write(whole), other).returncode == 1
+    assert "truncated" in refused(command, write(whole[:-99]), other)
+    assert "CRC" in refused(command, other, "-", data=flipped(whole, -1))

@@ -109,6 +109,11 @@ def test_one_rank_draws_the_picture():
     same_as_one_process(1, "compare", "a.npy", "b.npy", "--diff", "diff.pnm", status=1)
 
 
+def test_damage_outranks_unlike_shapes():
+    Path("bright.pgm").write_bytes(b"P5 1 1 9\n\x0a")
+    same_as_one_process(2, "compare", "a.npy", "bright.pgm", status=2)
+
+
 def test_folders_are_dealt_out():
     pixels = np.arange(1200).reshape(30, 40)
     for number in range(7):
