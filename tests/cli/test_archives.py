@@ -240,6 +240,7 @@ FAULTS = {
     "bzip2": patched(STORED, 10, "<H", 12),
     "claims 2147483648 bytes": patched(DEFLATED, 24, "<I", 1 << 31),
     "CRC is wrong": patched(DEFLATED, 16, "<I", 0),
+    "in:b is damaged: its CRC": STORED.replace(PLAIN, PLAIN[:-1] + b"\1"),
     "stops in the middle": patched(DEFLATED, 20, "<I", 150),
     "shorter than": patched(
         zipped({"b.npy": PLAIN[:-8]}, zipfile.ZIP_DEFLATED), 24, "<I", len(PLAIN)
@@ -267,3 +268,9 @@ def test_a_huge_header_is_refused_unread():
         file.write(struct.pack("<Q", 1 << 30) + b'{"')
         file.truncate(1 << 31)
     assert "the limit is 100000000" in refused("reduce", "sum", "in")
+
+
+def test_the_largest_stored_member_whose_crc_is_checked():
+    content = zipped({"a.npy": npy(np.ones(1 << 20, np.uint8))})
+    assert reduce("sum", write(content)) == {"sum": 1 << 20}
+    assert "CRC" in refused("reduce", "sum", write(content.replace(b"\1PK", b"\2PK", 1)))

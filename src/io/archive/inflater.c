@@ -21,14 +21,19 @@ struct ferry_inflater {
     uint8_t buffer[96 * FERRY_KIB];
 };
 
-ferry_status ferry_inflater_open(ferry_store *stream, const atomic_bool *stopped,
-                                 ferry_inflater **inflater, ferry_error *error)
+static ferry_status load(codec_api *api, ferry_error *error)
 {
     static const ferry_symbol list[] = { FERRY_ZLIB_FUNCTIONS(FERRY_CODEC_SYMBOL) };
     static const char *const soname = FERRY_ZLIB_SONAME;
+    return ferry_dynlib_load(&soname, 1, (ferry_symbols){ list, FERRY_COUNT_OF(list) }, api, error);
+}
+
+ferry_status ferry_inflater_open(ferry_store *stream, const atomic_bool *stopped,
+                                 ferry_inflater **inflater, ferry_error *error)
+{
     codec_api api;
     ferry_error why;
-    if (ferry_dynlib_load(&soname, 1, (ferry_symbols){ list, FERRY_COUNT_OF(list) }, &api, &why))
+    if (load(&api, &why) != FERRY_OK)
         return ferry_fail(error, FERRY_E_UNSUPPORTED,
                           "%s is compressed, but zlib cannot be loaded (%s); install zlib1g",
                           stream->name, why.message);
@@ -116,7 +121,33 @@ ferry_status ferry_inflater_check_end(ferry_inflater *inflater, uint32_t crc, fe
     return inflater->crc == crc ? FERRY_OK : damaged(inflater, "its CRC is wrong", error);
 }
 
+ferry_status ferry_stored_check(ferry_store *stream, uint32_t crc, ferry_error *error)
+{
+    codec_api api;
+    ferry_error why;
+    if (load(&api, &why) != FERRY_OK)
+        return FERRY_OK;
+    uint8_t buffer[16 * FERRY_KIB];
+    uLong found = 0;
+    for (uint64_t at = 0, bytes; at < stream->bytes; at += bytes) {
+        bytes = ferry_min(stream->bytes - at, sizeof buffer);
+        FERRY_TRY(stream->ops->read(stream, at, buffer, bytes, error));
+        found = api.crc32(found, buffer, (uInt)bytes);
+    }
+    if (found == crc)
+        return FERRY_OK;
+    return ferry_fail(error, FERRY_E_FORMAT,
+                      "%s is damaged: its CRC is wrong; copy or write the file again",
+                      stream->name);
+}
+
 #else
+
+ferry_status ferry_stored_check(ferry_store *stream, uint32_t crc, ferry_error *error)
+{
+    (void)stream, (void)crc, (void)error;
+    return FERRY_OK;
+}
 
 /* No inflater ever exists, so the rest are never called. */
 ferry_status ferry_inflater_open(ferry_store *stream, const atomic_bool *stopped,

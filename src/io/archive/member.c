@@ -13,6 +13,9 @@
 
 /* zlib copies up to 32 KiB of history for each call, so a call should yield much more. */
 #define INFLATED_ROW (256 * FERRY_KIB)
+/* A CRC takes longer than the read, and jobs read a stored member in any order, or only in part. So
+ * it is checked in a pass of its own, and only where that takes under a millisecond. */
+#define MOST_CHECKED FERRY_MIB
 
 typedef struct deflated_source {
     ferry_decoded decoded;
@@ -65,6 +68,16 @@ static ferry_status open_deflated(const ferry_member *member, ferry_store *strea
     return FERRY_OK;
 }
 
+static ferry_status check_stored(const ferry_file *file, const ferry_member *member,
+                                 const char *title, ferry_error *error)
+{
+    const uint64_t header_bytes = member->size - member->bytes;
+    ferry_file stream;
+    ferry_file_init(&stream, file->fd, title, file->start + member->start - header_bytes,
+                    member->size);
+    return ferry_stored_check(&stream.store, member->crc, error);
+}
+
 ferry_layout ferry_member_layout(const ferry_member *member)
 {
     return member->layout.dtype ? member->layout : *FERRY_VECTOR(FERRY_UINT8, member->bytes);
@@ -75,6 +88,8 @@ ferry_status ferry_member_open(const ferry_catalog *catalog, const ferry_member 
 {
     const ferry_file *file = (ferry_file *)catalog->file;
     const ferry_member_title title = ferry_member_title_of(catalog, member);
+    if (catalog->format == FERRY_FORMAT_NPZ && !member->deflated && member->bytes <= MOST_CHECKED)
+        FERRY_TRY(check_stored(file, member, title.text, error));
     const int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 3);
     if (fd < 0)
         return ferry_fail(error, FERRY_E_IO, "cannot open %s: %s", title.text,
