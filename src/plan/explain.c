@@ -11,12 +11,14 @@ typedef struct phrase {
     char text[FERRY_MOST_PROCESSORS * 12];
 } phrase;
 
+/* Three digits, as in the command's table below the sentence. */
 static phrase duration(double seconds)
 {
     phrase p;
     const char *unit = seconds >= 0.9995 ? "s" : seconds >= 0.9995e-3 ? "ms" : "us";
     const double value = seconds * (*unit == 's' ? 1 : *unit == 'm' ? 1e3 : 1e6);
-    (void)snprintf(p.text, sizeof p.text, value >= 100 ? "%.0f %s" : "%.3g %s", value, unit);
+    const int decimals = value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+    (void)snprintf(p.text, sizeof p.text, "%.*f %s", decimals, value, unit);
     return p;
 }
 

@@ -55,6 +55,38 @@ static ferry_status examine(ferry_run *run, ferry_steering *steering, unsigned s
     return FERRY_OK;
 }
 
+/* Fits the task to a team as its first leg would, but with no device opened and nothing built. */
+static ferry_status fit_team(ferry_run *run, const ferry_decision *decision, ferry_error *error)
+{
+    const uint64_t budget = run->request->options.device_memory;
+    ferry_fit *fit = &run->fit;
+    fit->share_count = 0;
+    FERRY_EACH_MEMBER (i, decision->choice) {
+        ferry_device *device = decision->devices[i];
+        if (device)
+            fit->share[fit->share_count++] =
+                (ferry_share){ .device = device,
+                               .limit = budget ? budget : device->facts.memory_total / 2 };
+    }
+    return fit->share_count ? ferry_fit_task(run->request, run->task, fit, error) : FERRY_OK;
+}
+
+/* Under `auto`, a job does without devices that it cannot fit into the budgets. */
+static ferry_status keep_to_budgets(ferry_run *run, ferry_steering *steering, ferry_error *error)
+{
+    ferry_decision *decision = &steering->decision;
+    for (;;) {
+        const ferry_members devices = decision->choice & ~FERRY_TEAM_CPU;
+        const ferry_status status = fit_team(run, decision, error);
+        if (status == FERRY_OK || !run->request->automatic || !devices)
+            return status;
+        steering->question.excluded |= devices;
+        ferry_planner_decide(steering->planner, &steering->demand, &steering->question, decision);
+        if (!decision->choice)
+            return status;
+    }
+}
+
 /* Asking the drivers, and sampling, warm the very things whose start-up is being predicted. So the
  * plan is for how they stood before. */
 ferry_status ferry_predict(ferry_run *run, ferry_steering *steering, ferry_error *error)
@@ -79,6 +111,7 @@ ferry_status ferry_predict(ferry_run *run, ferry_steering *steering, ferry_error
         if (decision->devices[seat])
             FERRY_TRY(examine(run, steering, seat, error));
     }
+    FERRY_TRY(keep_to_budgets(run, steering, error));
     question->standing = NULL;
     if (!decision->choice) {
         ferry_error why;

@@ -55,6 +55,31 @@ static void a_plan_runs_nothing_and_starts_nothing(void **state)
                 FERRY_E_ARGUMENT);
 }
 
+static void a_plan_keeps_to_the_budgets(void **state)
+{
+    (void)state;
+    ferry_candidate choice;
+    ferry_options options =
+        *FERRY_OPTIONS(.report = d.report,
+                       .plan_only = FERRY_PLAN_OPTIONS(.bytes = UINT64_C(1) << 40));
+    sum(&options);
+    disguise_believe(&d, 1e-7, 1e-12);
+    sum(&options);
+    plan_of(&choice);
+    CHECK(strstr(choice.devices, rig.info.id));
+
+    options.device_memory = 1;
+    sum(&options);
+    plan_of(&choice);
+    CHECK(!strcmp(choice.devices, "cpu"));
+    options.device = rig.info.id;
+    CHECK_FAILS(ferry_reduce(input, FERRY_SUM, &(ferry_stats){ .struct_size = sizeof(ferry_stats) },
+                             &options, &why),
+                FERRY_E_BUDGET);
+    CHECK_SAYS("--device-memory");
+    CHECK(!d.device->opened);
+}
+
 static void a_sample_measures_and_writes_nothing(void **state)
 {
     (void)state;
@@ -249,6 +274,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_plan_runs_nothing_and_starts_nothing),
+        TEST(a_plan_keeps_to_the_budgets),
         TEST(a_sample_measures_and_writes_nothing),
         TEST(a_tiny_job_asks_nobody),
         TEST(a_device_starts_behind_the_jobs),

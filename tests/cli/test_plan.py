@@ -1,6 +1,7 @@
 """ferry plan, the planner's part of --explain, and the profile."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -131,3 +132,30 @@ def test_mistakes(line, words):
     save(np.arange(4))
     save(np.zeros(0), "empty.npy")
     assert words in refused(*line.split())
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "reduce sum in.npy",
+        "map a+1 in.npy -o out.npy --device cpu",
+        "run kernel.c in.npy -o out.npy",
+        "compare in.npy in.npy --ssim",
+        "regions in.npy in.npy",
+    ],
+)
+def test_an_impossible_budget_gets_the_error_of_the_run(line):
+    save(np.ones((30, 2000), np.uint8))
+    save_kernel("FERRY_ELEMENT(float x, float *out) { *out = x; }")
+    words = [*line.split(), "--host-memory", "100"]
+    message = refused(*words)
+    assert "--host-memory" in message
+    assert refused("plan", *words) == message
+    assert plan(*line.split(), "--host-memory", "16M")["choice"] == ["cpu"]
+
+
+@pytest.mark.parametrize("size", ["1K", "10M", "10G", "1000G"])
+def test_the_sentence_and_the_table_write_a_time_alike(size):
+    shown = text("plan", "reduce", "sum", "--dtype", "f32", "--size", size)
+    (time,) = re.findall(r"\* cpu +~?(\S+ \S+)", shown)
+    assert f"in about {time}:" in shown
