@@ -218,7 +218,7 @@ def measure(table: Table, ferry: libferry.Context, size: int, rounds: int) -> No
         (f"  {2 * side}x{side} axis 1", partial(brief.running_sum, torch.float32, 1), None),
         (f"row kernel {side}x{side}", races.moving_average, ROW_TARGET),
         (f"5x5 blur {side}x{side}", brief.blur, None),
-        ("sum of (a-b)*(a-b)", brief.squared_distance, None),
+        ("sum of (a-b)*(a-b)", races.squared_distance, TARGET),
     ]
     size_text = harness.size_text(8 * side * side)
     print(f"{torch.cuda.get_device_name()}: {size_text} resident against CuPy {cupy.__version__}")

@@ -151,6 +151,8 @@ void ferry_wrapper_name(ferry_text *name, const ferry_wrapping *wrapping)
     }
     ferry_text_append(name, (const char *)wrapping->stored, sizeof wrapping->stored);
     ferry_text_append(name, (const char *)wrapping->swapped, sizeof wrapping->swapped);
+    if (wrapping->kernels)
+        ferry_text_add(name, wrapping->kernels[0]);
     ferry_text_append(name, program->text.data, program->text.length);
 }
 
@@ -180,6 +182,8 @@ void ferry_wrapper_emit(ferry_text *text, const ferry_wrapping *wrapping, unsign
     emit_shape(text, program, group_size);
     emit_call(text, program);
     ferry_text_add(text, ferry_common_wrapper);
-    ferry_text_add(text, wrappers[program->shape]);
+    const char *const usual[] = { wrappers[program->shape], NULL };
+    for (const char *const *part = wrapping->kernels ? wrapping->kernels : usual; *part; part++)
+        ferry_text_add(text, *part);
     ferry_text_add(text, program->text.data);
 }

@@ -14,6 +14,9 @@ typedef struct ferry_wrapping {
     bool swapped[FERRY_MAX_INPUTS + FERRY_MAX_OUTPUTS];
     ferry_overflow overflow;
     int index_rank; /* of ferry_wrapper_args; -1 if the index runs in step with the length */
+    /* An operation's own kernels, to stand in for the shape's wrapper; or NULL. The parts end with
+     * NULL, and the first tells them from all others. */
+    const char *const *kernels;
 } ferry_wrapping;
 
 /* What one group of work-items, or one pass of the CPU's loop, takes on. */
@@ -31,7 +34,7 @@ bool ferry_wrapper_checks(const ferry_wrapping *wrapping);
 /* Appends bytes that tell the source from every other for one device, at a fraction of its cost. */
 void ferry_wrapper_name(ferry_text *name, const ferry_wrapping *wrapping);
 
-/* Appends the whole source. Its entry point is `ferry_entry`. */
+/* Appends the whole source. A shape's entry point is `ferry_entry`. */
 void ferry_wrapper_emit(ferry_text *text, const ferry_wrapping *wrapping, unsigned group_size);
 
 #endif

@@ -170,7 +170,7 @@ ferry_status ferry_applier_prepare(const ferry_applier *applier, ferry_device *d
     return status;
 }
 
-static ferry_wrapper_args args_for(const ferry_applier *applier, const ferry_chunk *chunk)
+ferry_wrapper_args ferry_applier_args(const ferry_applier *applier, const ferry_chunk *chunk)
 {
     ferry_wrapper_args args = applier->args;
     for (unsigned dim = 0; dim < FERRY_DIMS; dim++) {
@@ -185,7 +185,7 @@ static ferry_wrapper_args args_for(const ferry_applier *applier, const ferry_chu
 void ferry_applier_compute(const ferry_applier *applier, const ferry_chunk *chunk)
 {
     const ferry_program *program = applier->wrapping.program;
-    ferry_wrapper_args args = args_for(applier, chunk);
+    ferry_wrapper_args args = ferry_applier_args(applier, chunk);
     for (unsigned k = program->inputs; k < program->inputs + program->outputs; k++) {
         const ferry_store *store = applier->outputs[k - program->inputs].store;
         if (store->memory && store->bytes > BEYOND_CACHE &&
@@ -223,13 +223,13 @@ static uint64_t groups_for(const ferry_program *program, const ferry_wrapper_arg
            ferry_ceil_div(count[FERRY_INNER] / args->channels, tiling.columns) * args->channels;
 }
 
-ferry_status ferry_applier_launch(const ferry_applier *applier, ferry_chunk *chunk,
-                                  ferry_error *error)
+static ferry_status launch_wrapper(const ferry_applier *applier, ferry_chunk *chunk,
+                                   ferry_error *error)
 {
     const ferry_program *program = applier->wrapping.program;
     const unsigned operands = program->inputs + program->outputs;
     const unsigned group_size = chunk->device->facts.group_size;
-    ferry_wrapper_args args = args_for(applier, chunk);
+    ferry_wrapper_args args = ferry_applier_args(applier, chunk);
     ferry_mem buffers[FERRY_MAX_OPERANDS + 1];
     for (unsigned k = 0; k < operands; k++) {
         buffers[k] = chunk->port[k].span.mem;
@@ -278,7 +278,7 @@ static ferry_status compute(ferry_task *task, ferry_chunk *chunk, ferry_error *e
 
 static ferry_status launch(ferry_task *task, ferry_chunk *chunk, ferry_error *error)
 {
-    return ferry_applier_launch(&((apply_task *)task)->applier, chunk, error);
+    return launch_wrapper(&((apply_task *)task)->applier, chunk, error);
 }
 
 static ferry_status commit(ferry_task *task, const ferry_box *box, void *result, ferry_error *error)

@@ -40,10 +40,11 @@ ferry_status ferry_applier_prepare(const ferry_applier *applier, ferry_device *d
 ferry_work ferry_applier_work(const ferry_applier *applier);
 
 /* The chunk's ports are packed: the inputs, then the outputs. With `checks`, its result is the
- * place of a value that did not fit, plus one, and a device needs scratch for that word. */
+ * place of a value that did not fit, plus one. */
 void ferry_applier_compute(const ferry_applier *applier, const ferry_chunk *chunk);
-ferry_status ferry_applier_launch(const ferry_applier *applier, ferry_chunk *chunk,
-                                  ferry_error *error);
+
+/* What a kernel is told about a chunk, but for its buffers' offsets. */
+ferry_wrapper_args ferry_applier_args(const ferry_applier *applier, const ferry_chunk *chunk);
 
 /* Narrows an expression to a range of one axis. The caller narrows its inputs. */
 void ferry_formula_slice(ferry_formula *formula, size_t axis, ferry_range range);

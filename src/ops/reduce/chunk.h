@@ -2,6 +2,7 @@
 #ifndef FERRY_OPS_REDUCE_CHUNK_H
 #define FERRY_OPS_REDUCE_CHUNK_H
 
+#include "ops/apply.h"
 #include "ops/reduce/spec.h"
 #include "stream/task.h"
 
@@ -19,11 +20,13 @@ typedef struct ferry_reducer {
 uint64_t ferry_reduce_cpu_scratch(const ferry_reducer *reducer, const uint64_t count[FERRY_DIMS]);
 void ferry_reduce_cpu(const ferry_reducer *reducer, ferry_chunk *chunk, const ferry_port *port);
 
-ferry_status ferry_reduce_device_program(const ferry_reducer *reducer, ferry_device *device,
-                                         void **program, ferry_error *error);
+/* A device evaluates an expression as it loads the chunk's inputs. `applier` has no formula if
+ * there is just one stored input. */
+ferry_status ferry_reduce_device_program(const ferry_reducer *reducer, const ferry_applier *applier,
+                                         ferry_device *device, void **program, ferry_error *error);
 uint64_t ferry_reduce_device_scratch(const ferry_reducer *reducer,
                                      const uint64_t count[FERRY_DIMS]);
-ferry_status ferry_reduce_device(const ferry_reducer *reducer, ferry_chunk *chunk,
-                                 const ferry_port *port, ferry_error *error);
+ferry_status ferry_reduce_device(const ferry_reducer *reducer, const ferry_applier *applier,
+                                 ferry_chunk *chunk, ferry_error *error);
 
 #endif

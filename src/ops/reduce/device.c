@@ -1,13 +1,41 @@
 /* Launching the reduction kernels of reduce.kernel. */
+#include <stddef.h>
 #include <stdio.h>
 
 #include "base/arith.h"
 #include "ops/reduce/chunk.h"
 
-extern const char ferry_record_source[], ferry_element_source[], ferry_reduce_source[];
+#define BATCH_REGISTERS 32
+#define BATCH_OPERATIONS 512
 
-ferry_status ferry_reduce_device_program(const ferry_reducer *reducer, ferry_device *device,
-                                         void **program, ferry_error *error)
+extern const char ferry_record_source[], ferry_element_source[], ferry_reduce_values_source[],
+    ferry_reduce_source[];
+
+/* What the kernels that read elements are told. Those for stored input have only the second part.
+ */
+typedef struct tile_args {
+    ferry_wrapper_args expression;
+    ferry_reduce_args reduce;
+} tile_args;
+
+/* How many rows of a tile a work-item loads at once. Each takes registers, and four inlined copies
+ * of the expression and of the divisions that turn a place into an index or a position. */
+static unsigned batch_rows(const ferry_reducer *reducer, const ferry_applier *applier)
+{
+    if (reducer->numbering.rank || (applier->formula && applier->wrapping.index_rank >= 0))
+        return 1;
+    if (!applier->formula)
+        return TILE_ROWS;
+    uint64_t registers = 0;
+    for (unsigned k = 0; k < applier->formula->program.inputs; k++)
+        registers += 4 * ferry_ceil_div(ferry_dtype_size(applier->wrapping.stored[k]), 4);
+    const uint64_t operations = 4 * (uint64_t)ferry_applier_work(applier).operations;
+    const uint64_t rows = ferry_min(BATCH_REGISTERS / registers, BATCH_OPERATIONS / operations);
+    return (unsigned)ferry_pow2_floor(ferry_clamp(rows, 1, TILE_ROWS));
+}
+
+ferry_status ferry_reduce_device_program(const ferry_reducer *reducer, const ferry_applier *applier,
+                                         ferry_device *device, void **program, ferry_error *error)
 {
     const u32 needs = reducer->spec.needs;
     if (!device->facts.doubles && (needs & NEED_MOMENTS || (needs & NEED_SUM && needs & NEED_REAL)))
@@ -18,12 +46,20 @@ ferry_status ferry_reduce_device_program(const ferry_reducer *reducer, ferry_dev
     char defines[160];
     (void)snprintf(defines, sizeof defines,
                    "#define FERRY_ELEM %d\n#define NEEDS %uU\n#define WORDS %u\n"
-                   "#define SWAPPED %d\n#define NUMBERING_RANK %d\n",
+                   "#define SWAPPED %d\n#define NUMBERING_RANK %d\n#define BATCH %u\n",
                    (int)reducer->spec.dtype, needs, reducer->spec.words, reducer->swapped,
-                   (int)reducer->numbering.rank);
-    const char *const parts[] = { defines, ferry_record_source, ferry_element_source,
-                                  ferry_reduce_source, NULL };
-    return ferry_device_program(device, parts, program, error);
+                   (int)reducer->numbering.rank, batch_rows(reducer, applier));
+    const char *const parts[] = { defines,
+                                  ferry_record_source,
+                                  ferry_element_source,
+                                  ferry_reduce_values_source,
+                                  ferry_reduce_source,
+                                  NULL };
+    if (!applier->formula)
+        return ferry_device_program(device, parts, program, error);
+    ferry_applier fused = *applier;
+    fused.wrapping.kernels = parts;
+    return ferry_applier_prepare(&fused, device, program, error);
 }
 
 /* The scratch buffer has two halves, and each round of merging goes from one to the other. */
@@ -45,9 +81,42 @@ uint64_t ferry_reduce_device_scratch(const ferry_reducer *reducer, const uint64_
     return first_half(reducer, count) + records_bytes(reducer, count, merged);
 }
 
-ferry_status ferry_reduce_device(const ferry_reducer *reducer, ferry_chunk *chunk,
-                                 const ferry_port *port, ferry_error *error)
+/* The kernels' structs end with the last extent that they use. */
+static size_t args_bytes(const ferry_reduce_args *args)
 {
+    return offsetof(ferry_reduce_args, numbering.extent) +
+           ferry_max(args->numbering.rank, 1) * sizeof(u64);
+}
+
+static ferry_status launch_tiles(const ferry_applier *applier, const ferry_chunk *chunk,
+                                 const ferry_reduce_args *args, ferry_error *error)
+{
+    const unsigned inputs = applier->formula ? applier->formula->program.inputs : 1;
+    tile_args given = { .reduce = *args };
+    ferry_mem buffers[FERRY_MAX_INPUTS + 1];
+    ferry_launch launch = { .kernel = args->team > 1 ? "reduce_runs" : "reduce_columns",
+                            .buffers = buffers,
+                            .buffer_count = inputs + 1,
+                            .args = &given.reduce,
+                            .args_bytes = args_bytes(args) };
+    if (applier->formula) {
+        given.expression = ferry_applier_args(applier, chunk);
+        launch.args = &given;
+        launch.args_bytes += sizeof given.expression;
+    }
+    for (unsigned k = 0; k < inputs; k++) {
+        buffers[k] = chunk->port[k].span.mem;
+        given.expression.offset[k] = chunk->port[k].span.offset;
+    }
+    buffers[inputs] = chunk->scratch->mem;
+    return ferry_chunk_launch(chunk, launch, args->outer * args->parts * args->inner * args->team,
+                              error);
+}
+
+ferry_status ferry_reduce_device(const ferry_reducer *reducer, const ferry_applier *applier,
+                                 ferry_chunk *chunk, ferry_error *error)
+{
+    const ferry_port *port = &chunk->port[0]; /* an expression's are all packed alike */
     const uint64_t *count = chunk->box.count;
     const uint64_t tiles = ferry_ceil_div(count[FERRY_LENGTH], TILE);
     const bool runs = count[FERRY_INNER] == 1 && port->pitch[FERRY_LENGTH] == 1 &&
@@ -64,24 +133,19 @@ ferry_status ferry_reduce_device(const ferry_reducer *reducer, ferry_chunk *chun
         .numbering = reducer->numbering,
     };
     args.parts = runs ? ferry_ceil_div(tiles, args.team / 8) : tiles;
-    ferry_mem buffers[] = { port->span.mem, chunk->scratch->mem };
-    ferry_launch launch = { .kernel = runs ? "reduce_runs" : "reduce_columns",
-                            .buffers = buffers,
-                            .buffer_count = 2,
-                            .args = &args,
-                            .args_bytes = sizeof args };
-    for (;;) {
-        FERRY_TRY(ferry_chunk_launch(chunk, launch,
-                                     args.outer * args.parts * args.inner * args.team, error));
-        if (args.parts == 1)
-            break;
-        launch.kernel = "reduce_merge";
-        buffers[0] = chunk->scratch->mem;
+    FERRY_TRY(launch_tiles(applier, chunk, &args, error));
+    const ferry_mem buffers[] = { chunk->scratch->mem, chunk->scratch->mem };
+    const ferry_launch merge = { .kernel = "reduce_merge",
+                                 .buffers = buffers,
+                                 .buffer_count = 2,
+                                 .args = &args,
+                                 .args_bytes = args_bytes(&args) };
+    while (args.parts > 1) {
         args.from = args.to;
         args.to = args.from ? 0 : first_half(reducer, count);
         args.length = args.parts;
         args.parts = ferry_ceil_div(args.length, MERGE_FAN_IN);
-        args.team = 1;
+        FERRY_TRY(ferry_chunk_launch(chunk, merge, args.outer * args.parts * args.inner, error));
     }
     chunk->result_bytes = records_bytes(reducer, count, 1);
     chunk->result_at = (ferry_span){ chunk->scratch->mem, args.to };

@@ -193,8 +193,13 @@ FERRY_FN ferry_record record_unpack(u32 needs, const u64 *words)
 /* Positions count in C order. A Fortran array is stored with its reduced axes the other way round,
  * so there an index along the sequence has its digits reversed. */
 typedef struct ferry_numbering {
-    u64 rank; /* 0: the index is the position */
+    u64 rank;         /* 0: the index is the position */
+#ifdef NUMBERING_RANK /* a device may allow only 1 KiB of arguments, and an expression has its own \
+                       */
+    u64 extent[NUMBERING_RANK ? NUMBERING_RANK : 1];
+#else
     u64 extent[32];
+#endif
 } ferry_numbering;
 
 /* What the device kernels are told. */
@@ -202,10 +207,10 @@ typedef struct ferry_reduce_args {
     u64 from, to; /* byte offsets into the two buffers */
     u64 outer, length, inner;
     u64 outer_pitch, length_pitch;
-    u64 first; /* the index of the box along its sequences */
-    u64 parts; /* records made per sequence */
-    u64 team;  /* work-items per record */
-    ferry_numbering numbering;
+    u64 first;                 /* the index of the box along its sequences */
+    u64 parts;                 /* records made per sequence */
+    u64 team;                  /* work-items per record */
+    ferry_numbering numbering; /* last, since devices are given only its start */
 } ferry_reduce_args;
 
 #define MERGE_FAN_IN 16

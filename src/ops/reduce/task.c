@@ -59,9 +59,11 @@ ferry_status ferry_reduce_task_init(ferry_reduce_task *task, const ferry_task_op
     for (unsigned k = 0; k < inputs; k++)
         ferry_space_view(space, formula ? &formula->inputs[k] : input, &task->views[k]);
     if (formula) {
-        /* A chunk's values go from one kernel to the other through the cache. */
+        /* On the CPU, a chunk's values go from one loop to the other through the cache. */
         task->task.most_on_host = 256 * FERRY_KIB;
-        task->task.most_on_device = 128 * FERRY_MIB;
+        /* Chunks may cut rows this long, and then even resident inputs are copied to be packed. */
+        if (task->views[0].space[FERRY_INNER] > 64 * FERRY_KIB)
+            task->task.most_on_device = 128 * FERRY_MIB;
         task->task.packed = task->task.users_code = true;
         task->task.inexact = formula->program.inexact;
         FERRY_TRY(ferry_applier_init(&task->applier, formula, space, first, input, error));
@@ -75,55 +77,45 @@ ferry_status ferry_reduce_prepare(ferry_task *task, ferry_device *device, void *
 {
     const ferry_reduce_task *reduce = (ferry_reduce_task *)task;
     if (device->ops)
-        FERRY_TRY(ferry_reduce_device_program(&reduce->reducer, device, program, error));
+        return ferry_reduce_device_program(&reduce->reducer, &reduce->applier, device, program,
+                                           error);
     if (reduce->applier.formula)
         return ferry_applier_prepare(&reduce->applier, device, program, error);
     return FERRY_OK;
 }
 
-/* An expression's values follow the reducer's own scratch. */
-static uint64_t own_scratch(const ferry_reducer *reducer, const ferry_device *device,
-                            const uint64_t count[FERRY_DIMS])
+/* On the CPU, an expression's values follow the reducer's own scratch. */
+static uint64_t values_offset(const ferry_reducer *reducer, const uint64_t count[FERRY_DIMS])
 {
-    return ferry_round_up(device->ops ? ferry_reduce_device_scratch(reducer, count)
-                                      : ferry_reduce_cpu_scratch(reducer, count),
-                          256);
+    return ferry_round_up(ferry_reduce_cpu_scratch(reducer, count), 256);
 }
 
 ferry_needs ferry_reduce_measure(const ferry_task *task, const ferry_device *device,
                                  const uint64_t count[FERRY_DIMS])
 {
     const ferry_reduce_task *reduce = (const ferry_reduce_task *)task;
-    const ferry_spec *spec = &reduce->reducer.spec;
-    const uint64_t values = reduce->applier.formula ? ferry_volume(count) : 0;
+    const ferry_reducer *reducer = &reduce->reducer;
+    const uint64_t values =
+        reduce->applier.formula ? ferry_volume(count) * ferry_dtype_size(reducer->spec.dtype) : 0;
     return (ferry_needs){
-        .scratch =
-            own_scratch(&reduce->reducer, device, count) + values * ferry_dtype_size(spec->dtype),
-        .result = count[FERRY_OUTER] * count[FERRY_INNER] * spec->words * sizeof(u64),
+        .scratch = device->ops ? ferry_reduce_device_scratch(reducer, count)
+                               : values_offset(reducer, count) + values,
+        .result = count[FERRY_OUTER] * count[FERRY_INNER] * reducer->spec.words * sizeof(u64),
     };
-}
-
-/* Gives the expression its output port. */
-static ferry_port *add_values(const ferry_reduce_task *reduce, ferry_chunk *chunk)
-{
-    const uint64_t *count = chunk->box.count;
-    const uint64_t offset = own_scratch(&reduce->reducer, chunk->device, count);
-    ferry_port *port = &chunk->port[reduce->task.inputs];
-    *port = (ferry_port){
-        .host = chunk->device->ops ? NULL : chunk->scratch->host + offset,
-        .span = { chunk->scratch->mem, offset },
-        .pitch = { count[FERRY_LENGTH] * count[FERRY_INNER], count[FERRY_INNER] },
-    };
-    return port;
 }
 
 ferry_status ferry_reduce_compute(ferry_task *task, ferry_chunk *chunk, ferry_error *error)
 {
     (void)error;
     const ferry_reduce_task *reduce = (ferry_reduce_task *)task;
-    const ferry_port *port = &chunk->port[0];
+    const uint64_t *count = chunk->box.count;
+    ferry_port *port = &chunk->port[0];
     if (reduce->applier.formula) {
-        port = add_values(reduce, chunk);
+        port = &chunk->port[task->inputs];
+        *port = (ferry_port){
+            .host = chunk->scratch->host + values_offset(&reduce->reducer, count),
+            .pitch = { count[FERRY_LENGTH] * count[FERRY_INNER], count[FERRY_INNER] },
+        };
         ferry_applier_compute(&reduce->applier, chunk);
     }
     ferry_reduce_cpu(&reduce->reducer, chunk, port);
@@ -133,12 +125,5 @@ ferry_status ferry_reduce_compute(ferry_task *task, ferry_chunk *chunk, ferry_er
 ferry_status ferry_reduce_launch(ferry_task *task, ferry_chunk *chunk, ferry_error *error)
 {
     const ferry_reduce_task *reduce = (ferry_reduce_task *)task;
-    const ferry_port *port = &chunk->port[0];
-    if (reduce->applier.formula) {
-        port = add_values(reduce, chunk);
-        FERRY_TRY(ferry_applier_launch(&reduce->applier, chunk, error));
-        FERRY_TRY(
-            ferry_reduce_device_program(&reduce->reducer, chunk->device, &chunk->program, error));
-    }
-    return ferry_reduce_device(&reduce->reducer, chunk, port, error);
+    return ferry_reduce_device(&reduce->reducer, &reduce->applier, chunk, error);
 }

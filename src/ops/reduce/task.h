@@ -2,7 +2,6 @@
 #ifndef FERRY_OPS_REDUCE_TASK_H
 #define FERRY_OPS_REDUCE_TASK_H
 
-#include "ops/apply.h"
 #include "ops/reduce/chunk.h"
 
 typedef struct ferry_reduce_task {
