@@ -3,6 +3,7 @@
 
 #include "api/internal.h"
 #include "base/system.h"
+#include "kernel/memo.h"
 
 static ferry_status found(void *user, const ferry_facts *facts, const ferry_device_ops *ops,
                           void *self, ferry_error *error)
@@ -128,6 +129,8 @@ ferry_status ferry_context_create(const ferry_context_options *options, ferry_co
     }
     ferry_runtime *runtime = &made->runtime;
     ferry_status status = ferry_settings_init(&runtime->settings, &own, error);
+    if (status == FERRY_OK && !(made->memo = ferry_memo_new()))
+        status = ferry_fail_memory(error);
     if (status == FERRY_OK)
         status = ferry_isa_choose(runtime->settings.isa, &runtime->isa, error);
     if (status == FERRY_OK)
@@ -160,6 +163,7 @@ void ferry_context_free(ferry_context *context)
     clear_roster(&context->attached);
     for (size_t i = 0; i < FERRY_BACKENDS; i++)
         clear_roster(&context->rosters[i]);
+    ferry_memo_free(context->memo);
     ferry_settings_fini(&context->runtime.settings);
     free(context);
 }

@@ -24,6 +24,7 @@ struct ferry_context {
     atomic_uint holder;   /* the fork generation that holds the lock, or 0 */
     ferry_roster rosters[FERRY_BACKENDS];
     ferry_roster attached; /* devices in the caller's own driver contexts */
+    struct ferry_memo *memo;
 };
 
 struct ferry_array {

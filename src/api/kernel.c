@@ -4,6 +4,7 @@
 
 #include "api/internal.h"
 #include "api/slice.h"
+#include "kernel/memo.h"
 #include "ops/apply.h"
 #include "ops/piece.h"
 
@@ -113,15 +114,17 @@ static ferry_status take_axis(ferry_formula *formula, const ferry_arguments *arg
     return FERRY_OK;
 }
 
-static ferry_status read_source(ferry_program *program, const ferry_source *source,
-                                ferry_error *error)
+/* `memo` may be NULL. */
+static ferry_status read_source(ferry_memo *memo, ferry_program *program,
+                                const ferry_source *source, ferry_error *error)
 {
     ferry_source own;
     FERRY_TRY(ferry_struct_check_out(source, "ferry_source", error));
     FERRY_TRY(ferry_struct_in(&own, sizeof own, source, "ferry_source", error));
     if (!own.text || (own.macro_count && !own.macros))
         return ferry_fail(error, FERRY_E_ARGUMENT, "the kernel's text or macros are NULL");
-    return ferry_program_from_source(program, &own, error);
+    return memo ? ferry_memo_source(memo, program, &own, error)
+                : ferry_program_from_source(program, &own, error);
 }
 
 /* From an expression, or else from `source`. The program needs freeing even after a failure. */
@@ -133,14 +136,15 @@ static ferry_status formula_in(ferry_formula *formula, const char *expression,
     ferry_arguments own;
     program->text = (ferry_text){ 0 };
     FERRY_TRY(take_arguments(formula, &own, arguments, error));
+    ferry_memo *memo = own.inputs[0]->context->memo;
     if (expression) {
         ferry_dtype types[FERRY_MAX_INPUTS];
         for (size_t k = 0; k < own.input_count; k++)
             types[k] = formula->inputs[k].layout.dtype;
-        FERRY_TRY(ferry_program_from_expression(program, expression, types, own.input_count,
-                                                own.params, own.param_count, error));
+        FERRY_TRY(ferry_memo_expression(memo, program, expression, types, own.input_count,
+                                        own.params, own.param_count, error));
     } else {
-        FERRY_TRY(read_source(program, source, error));
+        FERRY_TRY(read_source(memo, program, source, error));
         if (program->inputs != own.input_count)
             return ferry_fail(error, FERRY_E_ARGUMENT,
                               "the kernel takes %u input%s, but was given %zu", program->inputs,
@@ -196,7 +200,7 @@ ferry_status ferry_run_outputs(const ferry_source *source, size_t *count, ferry_
 {
     FERRY_REQUIRE(count, error);
     ferry_program program = { 0 };
-    const ferry_status status = read_source(&program, source, error);
+    const ferry_status status = read_source(NULL, &program, source, error);
     if (status == FERRY_OK)
         *count = program.outputs;
     ferry_program_free(&program);
@@ -333,9 +337,11 @@ ferry_status ferry_array_expression(const char *expression, const ferry_argument
                                     ferry_array **array, ferry_error *error)
 {
     FERRY_REQUIRE(expression && array, error);
-    expression_store *own = calloc(1, sizeof *own);
+    expression_store *own = malloc(sizeof *own); /* most of a formula is never touched */
     if (!own)
         return ferry_fail_memory(error);
+    memset(own->inputs, 0, sizeof own->inputs);
+    own->whole = NULL;
     ferry_formula *formula = &own->formula;
     const ferry_status status = formula_in(formula, expression, NULL, arguments, error);
     if (status != FERRY_OK) {

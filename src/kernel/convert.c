@@ -177,11 +177,16 @@ void ferry_emit_load(ferry_text *text, unsigned number, ferry_dtype stored, bool
     ferry_text_add(text, "    return result;\n}\n");
 }
 
-bool ferry_emit_store(ferry_text *text, unsigned number, ferry_dtype stored, bool swapped,
+bool ferry_store_checks(ferry_dtype stored, ferry_dtype type, ferry_overflow overflow)
+{
+    return overflow == FERRY_OVERFLOW_ERROR && can_misfit(type, stored);
+}
+
+void ferry_emit_store(ferry_text *text, unsigned number, ferry_dtype stored, bool swapped,
                       ferry_dtype type, ferry_overflow overflow)
 {
     /* A job that fails may store anything, so it takes the cheaper conversion. */
-    const bool checked = overflow == FERRY_OVERFLOW_ERROR && can_misfit(type, stored);
+    const bool checked = ferry_store_checks(stored, type, overflow);
     const bool saturate = overflow == FERRY_OVERFLOW_SATURATE || (checked && ferry_is_real(type));
     emit_typedef(text, number, stored);
     ferry_text_printf(text, "FERRY_FN ferry_stored_%u ferry_store_%u(%s value)\n{\n", number,
@@ -199,5 +204,4 @@ bool ferry_emit_store(ferry_text *text, unsigned number, ferry_dtype stored, boo
     } else {
         ferry_text_add(text, "    (void)value;\n    return false;\n}\n");
     }
-    return checked;
 }

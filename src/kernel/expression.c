@@ -49,11 +49,19 @@ static unsigned param_slot(ferry_program *program, const ferry_param *param, fer
             strcmp(slot->name, param->name) == 0)
             return i;
     }
-    const ferry_slot *slot =
-        add_slot(program, FERRY_ROLE_PARAM, type, &program->params, param->name);
-    program->words[slot->number] =
-        ferry_is_real(type) ? ferry_real_bits(&param->value, type) : param->value.integer.low;
+    add_slot(program, FERRY_ROLE_PARAM, type, &program->params, param->name);
     return program->slot_count - 1;
+}
+
+void ferry_program_rebind(ferry_program *program, const ferry_param *params, size_t param_count)
+{
+    for (const ferry_slot *slot = program->slots; slot < program->slots + program->slot_count;
+         slot++)
+        for (size_t i = 0; i < param_count && slot->role == FERRY_ROLE_PARAM; i++)
+            if (strcmp(slot->name, params[i].name) == 0)
+                program->words[slot->number] = ferry_is_real(slot->type)
+                                                   ? ferry_real_bits(&params[i].value, slot->type)
+                                                   : params[i].value.integer.low;
 }
 
 static unsigned index_slot(ferry_program *program)
@@ -213,7 +221,8 @@ static ferry_status translate(ferry_expression *e)
     FERRY_TRY(ferry_expression_parse(e, &result));
     FERRY_TRY(check_all_used(e));
     define_kernel(e, &result);
-    return e->body.failed || e->program->text.failed ? ferry_fail_memory(e->error) : FERRY_OK;
+    ferry_program_rebind(e->program, e->params, e->param_count);
+    return e->body.failed ? ferry_fail_memory(e->error) : ferry_program_seal(e->program, e->error);
 }
 
 ferry_status ferry_program_from_expression(ferry_program *program, const char *expression,

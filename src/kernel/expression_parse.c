@@ -139,14 +139,10 @@ static ferry_value input(const ferry_expression *e, unsigned number)
 
 static ferry_value parameter(const ferry_expression *e, unsigned number)
 {
-    const ferry_number *given = &e->params[number].value;
-    const ferry_wide integer = ferry_number_wide(given);
-    ferry_value value = {
-        .kind = FERRY_VALUE_PARAM, .type = e->real, .number = number, .bits = 64
+    const ferry_dtype integer = ferry_param_integer_type(&e->params[number].value);
+    return (ferry_value){
+        .kind = FERRY_VALUE_PARAM, .type = integer ? integer : e->real, .number = number, .bits = 64
     };
-    if (given->is_integer && integer >= INT64_MIN && integer <= (ferry_wide)UINT64_MAX)
-        value.type = integer > INT64_MAX ? FERRY_UINT64 : FERRY_INT64;
-    return value;
 }
 
 static ferry_status look_up(const ferry_expression *e, ferry_token name, ferry_value *value)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/processor.h"
+#include "kernel/builtins.h"
 #include "kernel/convert.h"
 #include "kernel/token.h"
 
@@ -35,6 +36,14 @@ uint64_t ferry_real_bits(const ferry_number *number, ferry_dtype type)
     uint32_t narrow;
     memcpy(&narrow, &single, sizeof narrow);
     return narrow;
+}
+
+ferry_dtype ferry_param_integer_type(const ferry_number *number)
+{
+    const ferry_wide integer = ferry_number_wide(number);
+    if (!number->is_integer || integer < INT64_MIN || integer > (ferry_wide)UINT64_MAX)
+        return FERRY_DTYPE_NONE;
+    return integer > INT64_MAX ? FERRY_UINT64 : FERRY_INT64;
 }
 
 ferry_status ferry_params_check(const ferry_param *params, size_t count, ferry_error *error)
@@ -120,6 +129,34 @@ ferry_status ferry_program_bind(ferry_program *program, const ferry_param *param
             return ferry_fail(error, FERRY_E_ARGUMENT,
                               "the kernel's parameter '%s' has no value; give --param NAME=VALUE",
                               program->slots[i].name);
+    return FERRY_OK;
+}
+
+/* A guess from the text alone, which sees each loop's body once. */
+static unsigned count_operations(const char *text)
+{
+    unsigned operations = 0;
+    ferry_token before = { .at = text, .kind = FERRY_TOKEN_END };
+    for (ferry_token token = ferry_token_first(text); token.kind != FERRY_TOKEN_END;
+         before = token, token = ferry_token_after(token)) {
+        if (token.kind != FERRY_TOKEN_SYMBOL)
+            continue;
+        if (*token.at == '(' && before.kind == FERRY_TOKEN_NAME) {
+            const ferry_maths *function = ferry_maths_find(before);
+            operations += function && function->inexact ? 20 : 1;
+        } else {
+            operations += strchr("+-*/%&|^<>?~!", *token.at) || ferry_token_is(token, "==");
+        }
+    }
+    return operations;
+}
+
+ferry_status ferry_program_seal(ferry_program *program, ferry_error *error)
+{
+    if (program->text.failed)
+        return ferry_fail_memory(error);
+    program->hash = ferry_hash(0, program->text.data, program->text.length);
+    program->operations = count_operations(program->text.data);
     return FERRY_OK;
 }
 

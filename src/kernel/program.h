@@ -56,6 +56,8 @@ typedef struct ferry_program {
     bool inexact;       /* it calls maths functions whose last bits differ between devices */
     /* Defines `ferry_kernel`. It is compiled last, after the preludes and the wrapper. */
     ferry_text text;
+    uint64_t hash;       /* the text's ferry_hash */
+    unsigned operations; /* a guess, for each element */
 } ferry_program;
 
 /* "bool", "int8_t" to "uint64_t", "float" or "double". */
@@ -70,11 +72,17 @@ ferry_status ferry_program_from_expression(ferry_program *program, const char *e
                                            const ferry_param *params, size_t param_count,
                                            ferry_error *error);
 
+/* Gives an expression's parameters other values, each of the same ferry_param_integer_type. */
+void ferry_program_rebind(ferry_program *program, const ferry_param *params, size_t param_count);
+
 /* Reads only the declaration; the compilers judge the rest. Parameters are not bound yet. */
 ferry_status ferry_program_from_source(ferry_program *program, const ferry_source *source,
                                        ferry_error *error);
 ferry_status ferry_program_bind(ferry_program *program, const ferry_param *params,
                                 size_t param_count, ferry_error *error);
+
+/* The last step of both translations, once the text is written. */
+ferry_status ferry_program_seal(ferry_program *program, ferry_error *error);
 
 void ferry_program_free(ferry_program *program);
 
@@ -85,11 +93,11 @@ void ferry_program_free(ferry_program *program);
  *     FERRY_FN ferry_stored_NUMBER ferry_store_NUMBER(T value);
  *     FERRY_FN bool ferry_misfit_NUMBER(T value);
  *
- * The first gives the typedef and the load; the second the typedef and the other two. It returns
- * false if the misfit test can never be true, as under any policy but FERRY_OVERFLOW_ERROR. */
+ * The first gives the typedef and the load; the second the typedef and the other two. The misfit
+ * test is never true unless ferry_store_checks says so. */
 void ferry_emit_load(ferry_text *text, unsigned number, ferry_dtype stored, bool swapped,
                      ferry_dtype type);
-bool ferry_emit_store(ferry_text *text, unsigned number, ferry_dtype stored, bool swapped,
+void ferry_emit_store(ferry_text *text, unsigned number, ferry_dtype stored, bool swapped,
                       ferry_dtype type, ferry_overflow overflow);
 
 #endif

@@ -158,7 +158,7 @@ static ferry_status translate(ferry_reader *r, const ferry_source *source, ferry
     ferry_text_append(text, r->text.data, r->start);
     emit_line_directive(text, r->name);
     ferry_text_add(text, r->text.data + r->start);
-    return text->failed ? ferry_fail_memory(r->error) : FERRY_OK;
+    return ferry_program_seal(program, r->error);
 }
 
 ferry_status ferry_program_from_source(ferry_program *program, const ferry_source *source,

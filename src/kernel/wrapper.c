@@ -1,6 +1,7 @@
 #include "kernel/wrapper.h"
 
 #include "base/arith.h"
+#include "kernel/convert.h"
 
 /* Leaves room for several groups on one multiprocessor. */
 #define MODEST_SHARED (24 * FERRY_KIB)
@@ -43,26 +44,30 @@ static unsigned number_of(const ferry_program *program, const ferry_slot *slot)
     return slot->number + (slot->role == FERRY_ROLE_OUTPUT ? program->inputs : 0);
 }
 
-static bool emit_conversions(ferry_text *text, const ferry_wrapping *wrapping)
+static void emit_conversions(ferry_text *text, const ferry_wrapping *wrapping)
 {
     const ferry_program *program = wrapping->program;
-    bool checks = false;
     for (const ferry_slot *slot = program->slots; slot < program->slots + program->slot_count;
          slot++) {
         const unsigned k = number_of(program, slot);
         if (slot->role == FERRY_ROLE_INPUT || slot->role == FERRY_ROLE_WINDOW)
             ferry_emit_load(text, k, wrapping->stored[k], wrapping->swapped[k], slot->type);
         else if (slot->role == FERRY_ROLE_OUTPUT)
-            checks |= ferry_emit_store(text, k, wrapping->stored[k], wrapping->swapped[k],
-                                       slot->type, wrapping->overflow);
+            ferry_emit_store(text, k, wrapping->stored[k], wrapping->swapped[k], slot->type,
+                             wrapping->overflow);
     }
-    return checks;
 }
 
 bool ferry_wrapper_checks(const ferry_wrapping *wrapping)
 {
-    ferry_text ignored = { .failed = true };
-    return emit_conversions(&ignored, wrapping);
+    const ferry_program *program = wrapping->program;
+    for (const ferry_slot *slot = program->slots; slot < program->slots + program->slot_count;
+         slot++)
+        if (slot->role == FERRY_ROLE_OUTPUT &&
+            ferry_store_checks(wrapping->stored[number_of(program, slot)], slot->type,
+                               wrapping->overflow))
+            return true;
+    return false;
 }
 
 static void emit_list(ferry_text *text, const ferry_program *program, const char *name,
@@ -166,11 +171,11 @@ void ferry_wrapper_emit(ferry_text *text, const ferry_wrapping *wrapping, unsign
     ferry_text_add(text, ferry_halves_source);
     ferry_text_add(text, ferry_language_source);
     ferry_text_add(text, ferry_wrapper_args_source);
-    const bool checks = emit_conversions(text, wrapping);
+    emit_conversions(text, wrapping);
     ferry_text_printf(text,
                       "#define FERRY_CHECKED %d\n#define FERRY_INDICES %u\n"
                       "#define FERRY_INDEX_RANK %d\n#define FERRY_OPERANDS(X)",
-                      checks, program->indices, wrapping->index_rank);
+                      ferry_wrapper_checks(wrapping), program->indices, wrapping->index_rank);
     for (unsigned k = 0; k < program->inputs + program->outputs; k++)
         ferry_text_printf(text, " X(%u)", k);
     ferry_text_add(text, "\n");

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/arith.h"
-#include "kernel/builtins.h"
 
 #define MISFIT_BUFFER 16
 #define BEYOND_CACHE (32 * FERRY_MIB)
@@ -93,40 +92,20 @@ ferry_status ferry_applier_init(ferry_applier *applier, const ferry_formula *for
     return FERRY_OK;
 }
 
-/* A guess from the text alone, which sees each loop's body once. */
-static unsigned count_operations(const char *text)
-{
-    unsigned operations = 0;
-    ferry_token before = { .at = text, .kind = FERRY_TOKEN_END };
-    for (ferry_token token = ferry_token_first(text); token.kind != FERRY_TOKEN_END;
-         before = token, token = ferry_token_after(token)) {
-        if (token.kind != FERRY_TOKEN_SYMBOL)
-            continue;
-        if (*token.at == '(' && before.kind == FERRY_TOKEN_NAME) {
-            const ferry_maths *function = ferry_maths_find(before);
-            operations += function && function->inexact ? 20 : 1;
-        } else {
-            operations += strchr("+-*/%&|^<>?~!", *token.at) || ferry_token_is(token, "==");
-        }
-    }
-    return operations;
-}
-
 ferry_work ferry_applier_work(const ferry_applier *applier)
 {
     const ferry_wrapping *wrapping = &applier->wrapping;
     const ferry_program *program = wrapping->program;
     const int traits[] = { (int)program->shape, (int)program->radius, (int)program->edge,
                            (int)wrapping->overflow, wrapping->index_rank };
-    uint64_t variant = ferry_hash(0, program->text.data, program->text.length);
-    variant = ferry_hash(variant, traits, sizeof traits);
+    uint64_t variant = ferry_hash(program->hash, traits, sizeof traits);
     variant = ferry_hash(variant, wrapping->stored, sizeof wrapping->stored);
     variant = ferry_hash(variant, wrapping->swapped, sizeof wrapping->swapped);
     /* A stencil's loops mostly cover its window. */
     const unsigned side = program->shape == FERRY_SHAPE_STENCIL ? 2 * program->radius + 1 : 1;
     return (ferry_work){ .name = "apply",
                          .variant = variant,
-                         .operations = count_operations(program->text.data) + side * side };
+                         .operations = program->operations + side * side };
 }
 
 static ferry_status check_fitness(const ferry_applier *applier, const ferry_facts *facts,

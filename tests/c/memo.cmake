@@ -1,0 +1,5 @@
+ferry_test_program(test_memo SOURCES test_memo.c LIBRARIES ferry_test_support)
+ferry_test_on(cpu PROGRAMS memo LABELS cpu)
+if(FERRY_SANITIZE)
+    target_compile_definitions(test_memo PRIVATE UNDER_SANITIZER=1)
+endif()
