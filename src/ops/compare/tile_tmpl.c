@@ -15,6 +15,14 @@ typedef struct plane {
     u64 marks[FERRY_TILE_MARKS];
 } plane;
 
+_Static_assert(64 % SCORE_LANES == 0, "a word of marks covers whole rows of lanes");
+
+/* A short tile is filled up with gaps of zero, to the end of a word of marks. */
+FERRY_FN size_t padded(size_t count)
+{
+    return (count + 63) / 64 * 64;
+}
+
 FERRY_FN void load_as(u32 dtype, const u8 *restrict a, const u8 *restrict b, size_t pitch,
                       size_t count, bool relative, plane *restrict to)
 {
@@ -51,8 +59,13 @@ static void load(const ferry_comparer *comparer, const ferry_stretch *stretch, u
     const size_t offset = channel * ferry_dtype_size(pair->dtype);
     const u8 *a = stretch->a + offset, *b = stretch->b + offset;
     const bool relative = comparer->judge.relative;
-    if (count < TILE)
-        memset(to, 0, sizeof *to);
+    const size_t padding = padded(count) - count;
+    if (padding && pair->real)
+        memset(to->gap.real + count, 0, padding * sizeof *to->gap.real);
+    else if (padding)
+        memset(to->gap.whole + count, 0, padding * sizeof *to->gap.whole);
+    if (padding && relative)
+        memset(to->b + count, 0, padding * sizeof *to->b);
     switch ((u32)pair->dtype) {
         LOAD(SAMPLE_INT8);
         LOAD(SAMPLE_UINT8);
@@ -73,21 +86,22 @@ static void load(const ferry_comparer *comparer, const ferry_stretch *stretch, u
 }
 
 /* Sets the plane's marks from a condition on pixel `i`. */
-#define MARK(p, differs)                                       \
-    for (size_t word = 0; word < FERRY_TILE_MARKS; word++) {   \
+#define MARK(p, count, differs)                                \
+    for (size_t word = 0; word < (count) / 64; word++) {       \
         u64 bits = 0;                                          \
         for (u64 bit = 0, i = word * 64; bit < 64; bit++, i++) \
             bits |= (u64)(differs) << bit;                     \
         (p)->marks[word] = bits;                               \
     }
 
-static void score_integers(const ferry_judge *judge, plane *restrict p, ferry_score *restrict score)
+FERRY_FN void score_integers(const ferry_judge *judge, plane *restrict p, size_t count,
+                             ferry_score *restrict score)
 {
     const ferry_limits limits = judge->limits;
     const u32 *gap = p->gap.whole;
     u64 sad = 0, low = 0, high = 0;
     u32 largest = 0;
-    for (size_t i = 0; i < TILE; i++) {
+    for (size_t i = 0; i < count; i++) {
         const u64 square = (u64)gap[i] * gap[i];
         sad += gap[i];
         low += square & UINT32_MAX;
@@ -100,25 +114,26 @@ static void score_integers(const ferry_judge *judge, plane *restrict p, ferry_sc
     score->word[SCORE_LARGEST] = largest;
     const u32 limit = limits.whole.high ? UINT32_MAX : (u32)ferry_min(limits.whole.low, UINT32_MAX);
     if (judge->relative)
-        MARK(p, gap[i] > ferry_tolerance(limits, p->b[i]))
+        MARK(p, count, gap[i] > ferry_tolerance(limits, p->b[i]))
     else
-        MARK(p, gap[i] > limit)
+        MARK(p, count, gap[i] > limit)
 }
 
-static void score_reals(const ferry_judge *judge, plane *restrict p, ferry_score *restrict score)
+FERRY_FN void score_reals(const ferry_judge *judge, plane *restrict p, size_t count,
+                          ferry_score *restrict score)
 {
     const ferry_limits limits = judge->limits;
     const double *gap = p->gap.real;
     double sad[SCORE_LANES], sse[SCORE_LANES];
     for (size_t lane = 0; lane < SCORE_LANES; lane++)
         sad[lane] = sse[lane] = 0;
-    for (size_t row = 0; row < TILE; row += SCORE_LANES)
+    for (size_t row = 0; row < count; row += SCORE_LANES)
         for (size_t lane = 0; lane < SCORE_LANES; lane++) {
             sad[lane] += gap[row + lane];
             sse[lane] += gap[row + lane] * gap[row + lane];
         }
     i64 largest = 0;
-    for (size_t i = 0; i < TILE; i++) {
+    for (size_t i = 0; i < count; i++) {
         const i64 bits = ((const i64 *)gap)[i];
         largest = bits > largest ? bits : largest;
     }
@@ -128,24 +143,37 @@ static void score_reals(const ferry_judge *judge, plane *restrict p, ferry_score
     /* Gaps sort as their bits do, and the largest that a tolerance can cover is finite. */
     const i64 limit = (i64)ferry_min(limits.atol, GAP_INFINITY - 1);
     if (judge->relative)
-        MARK(p, ferry_real_differs(gap[i], ferry_tolerance(limits, p->b[i])))
+        MARK(p, count, ferry_real_differs(gap[i], ferry_tolerance(limits, p->b[i])))
     else
-        MARK(p, ((const i64 *)gap)[i] > limit)
+        MARK(p, count, ((const i64 *)gap)[i] > limit)
+}
+
+FERRY_FN void score_plane(const ferry_comparer *comparer, plane *p, size_t count,
+                          ferry_score *score)
+{
+    if (comparer->pair->real)
+        score_reals(&comparer->judge, p, count, score);
+    else
+        score_integers(&comparer->judge, p, count, score);
 }
 
 void FERRY_WITH_ISA(ferry_score_tile, FERRY_ISA)(const ferry_comparer *comparer,
                                                  const ferry_stretch *stretch)
 {
     const ferry_pair *pair = comparer->pair;
+    const size_t count = padded(stretch->count);
     _Alignas(64) plane p;
     for (u32 channel = 0; channel < pair->channels; channel++) {
         ferry_score *score = &stretch->scores[channel];
         load(comparer, stretch, channel, &p);
-        (pair->real ? score_reals : score_integers)(&comparer->judge, &p, score);
-        score->word[SCORE_DIFFERING] = ferry_count_marks(p.marks, FERRY_TILE_MARKS);
-        for (size_t word = 0; word < FERRY_TILE_MARKS; word++)
+        if (count == TILE)
+            score_plane(comparer, &p, TILE, score);
+        else
+            score_plane(comparer, &p, count, score);
+        score->word[SCORE_DIFFERING] = ferry_count_marks(p.marks, count / 64);
+        for (size_t word = 0; word < count / 64; word++)
             stretch->marks[word] |= p.marks[word];
     }
     stretch->scores[pair->channels].word[SCORE_DIFFERING] =
-        ferry_count_marks(stretch->marks, FERRY_TILE_MARKS);
+        ferry_count_marks(stretch->marks, count / 64);
 }
