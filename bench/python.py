@@ -8,6 +8,8 @@ fresh   The device pools are emptied first and every result is kept, so each cal
         driver, or for to_host to the kernel, for new memory. Nothing is freed while timed.
 
 Pinned staging memory stays warm throughout: ferry's ring, and PyTorch's and CuPy's pinned pools.
+
+First come warm calls on 8 elements in host memory, which need no GPU.
 """
 
 import functools
@@ -29,6 +31,7 @@ from harness import GIB, Contender, Table, require
 from tensors import REST_SECONDS, torch
 
 TINY_SECONDS = 10e-6
+TINY_KERNEL = "FERRY_ELEMENT(double a, double *b, FERRY_PARAM double k) { *b = a * k; }"
 WIDTH, VOCABULARY = 1280, 50257
 FRESH_ROUNDS = 3
 
@@ -38,6 +41,24 @@ def optional(name: str) -> Any:
         return importlib.import_module(name)
     except ImportError:
         return None
+
+
+def tiny_calls(x: Any, y: Any) -> dict[str, Any]:
+    """Each with what it must give, all of which is exact."""
+    return {
+        "reduce('sum', x)": x.sum(),
+        "reduce('min,max,mean,var', x)": {"min": 0, "max": 7, "mean": 3.5, "var": 5.25},
+        "reduce('sum', x, y, of='a*b')": x @ y,
+        "reduce('sum', x, axis=0)": x.sum(),
+        "map('a*2+1', x)": x * 2 + 1,
+        "map('a*2+1', x, out=out)": x * 2 + 1,
+        "map('a*b', x, y)": x * y,
+        "map('a*k+b', x, y, params={'k': 2.5})": x * 2.5 + y,
+        "map('a*k+b', x, y, params={'k': 2.5}, out=out)": x * 2.5 + y,
+        "scan('sum', x)": x.cumsum(),
+        "compare(x, y).sad": abs(x - y).sum(),
+        "run(kernel, x, params={'k': 2.5})": x * 2.5,
+    }
 
 
 def layer_shapes(number: int) -> dict[str, tuple[int, ...]]:
@@ -105,11 +126,17 @@ class Bench:
 
     def tiny(self) -> None:
         x = np.arange(8.0)
-        require(self.ferry.reduce("sum", x) == 28, "the tiny sum is wrong")
-        timer = timeit.Timer("ferry.reduce('sum', x)", globals={"ferry": self.ferry, "x": x})
-        seconds = statistics.median(timer.repeat(15, 2000)) / 2000
-        verdict = self.table.judge(seconds < TINY_SECONDS)
-        print(f"reduce of 8 elements: {seconds * 1e6:.2f} us, under 10 us {verdict}")
+        names: dict[str, Any] = {"ferry": self.ferry, "kernel": TINY_KERNEL}
+        names |= {"x": x, "y": x * x, "out": np.empty(8)}
+        print(f"{'8 elements':50} {'us':>6} target")
+        for call, want in tiny_calls(x, x * x).items():
+            timer = timeit.Timer(f"ferry.{call}", globals=names)
+            timer.timeit(100)
+            seconds = statistics.median(timer.repeat(15, 1000)) / 1000
+            names["out"].fill(np.nan)
+            require(np.array_equal(eval(f"ferry.{call}", names), want), f"{call} is wrong")
+            verdict = self.table.judge(seconds < TINY_SECONDS)
+            print(f"{call:50} {seconds * 1e6:6.2f} {TINY_SECONDS * 1e6:.0f} {verdict}", flush=True)
 
     def race(
         self, calls: dict[str, Callable[[], Any]], right: Callable[[Any], bool], fresh: bool

@@ -32,84 +32,153 @@ static PyObject *picture_layout(PyObject *module, PyObject *args)
     return core_check(status, &error) ? core_layout(&layout) : NULL;
 }
 
-static PyObject *metrics_at(const void *comparison, size_t channel)
+#define METRICS 10 /* fields, which a Comparison starts with too */
+
+/* Those of _compare.py. */
+static struct {
+    core_dataclass comparison, metrics;
+    PyObject *box;
+} classes;
+
+static PyObject *set_classes(PyObject *module, PyObject *args)
+{
+    (void)module;
+    if (!PyArg_ParseTuple(args, "O&O&O", core_as_dataclass, &classes.comparison, core_as_dataclass,
+                          &classes.metrics, &classes.box))
+        return NULL;
+    Py_INCREF(classes.box);
+    return CORE_NONE;
+}
+
+static void put_metrics(const ferry_comparison *comparison, size_t channel, PyObject **values)
 {
     ferry_metrics m = { .struct_size = sizeof m };
-    ferry_error error;
-    if (!core_check(ferry_comparison_get_metrics(comparison, channel, &m, &error), &error))
-        return NULL;
-    return Py_BuildValue("{sK sK sN sN sN sd sd sd sd sd}", "compared", m.compared, "differing",
-                         m.differing, "sad", core_number(&m.sad), "sse", core_number(&m.sse),
-                         "max_abs", core_number(&m.max_abs), "mae", m.mae, "mse", m.mse, "rmse",
-                         m.rmse, "psnr", m.psnr, "ssim", m.ssim);
+    (void)ferry_comparison_get_metrics(comparison, channel, &m, NULL);
+    PyObject *const made[METRICS] = {
+        PyLong_FromUnsignedLongLong(m.compared),
+        PyLong_FromUnsignedLongLong(m.differing),
+        core_number(&m.sad),
+        core_number(&m.sse),
+        core_number(&m.max_abs),
+        PyFloat_FromDouble(m.mae),
+        PyFloat_FromDouble(m.mse),
+        PyFloat_FromDouble(m.rmse),
+        PyFloat_FromDouble(m.psnr),
+        PyFloat_FromDouble(m.ssim),
+    };
+    memcpy(values, made, sizeof made);
+}
+
+static PyObject *metrics_at(const void *comparison, size_t channel)
+{
+    PyObject *values[METRICS];
+    put_metrics(comparison, channel, values);
+    return core_record(&classes.metrics, values, METRICS);
 }
 
 static PyObject *box_at(const void *boxes, size_t index)
 {
     const ferry_rect *box = (const ferry_rect *)boxes + index;
-    return Py_BuildValue("KKKKK", box->x, box->y, box->width, box->height, box->page);
+    return PyObject_CallFunction(classes.box, "KKKKK", box->x, box->y, box->width, box->height,
+                                 box->page);
 }
 
-static PyObject *describe(const ferry_comparison *comparison)
+static PyObject *describe(const ferry_comparison *comparison, PyObject *diff)
 {
     ferry_comparison_info info = { .struct_size = sizeof info };
     (void)ferry_comparison_get_info(comparison, &info, NULL);
-    return Py_BuildValue(
-        "{sO sO sN sN sN sN sN sK sd sN}", "equal", CORE_BOOL(info.equal), "same_shape",
-        CORE_BOOL(info.same_shape), "overall", metrics_at(comparison, FERRY_ALL_CHANNELS),
-        "channels", core_tuple(info.same_shape ? info.channels : 0, metrics_at, comparison),
-        "first", core_indices(info.first, info.rank), "worst", core_indices(info.worst, info.rank),
-        "boxes", core_tuple(info.box_count, box_at, info.boxes), "boxes_found", info.boxes_found,
-        "range", info.range, "note", core_text(info.note));
+    PyObject *boxes = core_tuple(info.box_count, box_at, info.boxes); /* first, as it runs Python */
+    if (!boxes)
+        return NULL;
+    PyObject *values[] = {
+        [METRICS] = PyBool_FromLong(info.equal),
+        PyBool_FromLong(info.same_shape),
+        core_tuple(info.same_shape ? info.channels : 0, metrics_at, comparison),
+        core_indices(info.first, info.rank),
+        core_indices(info.worst, info.rank),
+        boxes,
+        PyLong_FromUnsignedLongLong(info.boxes_found),
+        PyFloat_FromDouble(info.range),
+        core_text(info.note),
+        Py_NewRef(diff),
+    };
+    put_metrics(comparison, FERRY_ALL_CHANNELS, values);
+    return core_record(&classes.comparison, values, COUNT_OF(values));
+}
+
+static bool read_area(PyObject *sequence, ferry_rect *area)
+{
+    PyObject *tuple = PySequence_Tuple(sequence);
+    area->page = FERRY_UNKNOWN;
+    const bool read =
+        tuple &&
+        PyArg_ParseTuple(tuple, "O&O&O&O&|O&;an area is (x, y, width, height), and perhaps a page",
+                         core_as_u64, &area->x, core_as_u64, &area->y, core_as_u64, &area->width,
+                         core_as_u64, &area->height, core_as_u64, &area->page);
+    Py_XDECREF(tuple);
+    return read;
 }
 
 /* The areas to ignore, to be freed with PyMem_Free. */
-static ferry_rect *read_areas(PyObject *tuple, size_t *count)
+static ferry_rect *read_areas(PyObject *iterable, size_t *count)
 {
+    PyObject *tuple = PySequence_Tuple(iterable);
+    if (!tuple)
+        return NULL;
     *count = (size_t)PyTuple_Size(tuple);
     ferry_rect *areas = PyMem_Calloc(*count + 1, sizeof *areas);
-    if (!areas)
-        return (ferry_rect *)PyErr_NoMemory();
-    for (size_t i = 0; i < *count; i++) {
-        ferry_rect *area = &areas[i];
-        area->page = FERRY_UNKNOWN;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, (Py_ssize_t)i),
-                              "O&O&O&O&|O&;an area is (x, y, width, height), and perhaps a page",
-                              core_as_u64, &area->x, core_as_u64, &area->y, core_as_u64,
-                              &area->width, core_as_u64, &area->height, core_as_u64, &area->page)) {
-            PyMem_Free(areas);
-            return NULL;
-        }
-    }
-    return areas;
+    bool read = areas || PyErr_NoMemory();
+    for (size_t i = 0; areas && read && i < *count; i++)
+        read = read_area(PyTuple_GetItem(tuple, (Py_ssize_t)i), &areas[i]);
+    Py_DECREF(tuple);
+    if (read)
+        return areas;
+    PyMem_Free(areas);
+    return NULL;
+}
+
+typedef struct compare_call {
+    ferry_array *a, *b;
+    ferry_compare_options how;
+    ferry_comparison *comparison;
+} compare_call;
+
+static ferry_status call_compare(void *address, const ferry_options *options, ferry_error *error)
+{
+    compare_call *call = address;
+    return ferry_compare(call->a, call->b, &call->how, &call->comparison, options, error);
 }
 
 static PyObject *compare(PyObject *module, PyObject *args)
 {
     (void)module;
-    ferry_compare_options how = { .struct_size = sizeof how };
-    ferry_array *a, *b;
+    compare_call call = { .how.struct_size = sizeof call.how };
+    ferry_compare_options *how = &call.how;
     int ssim, boxes;
-    PyObject *ignore, *options;
-    if (!PyArg_ParseTuple(args, "O&O&(ddd)p(pO&O&)(O!O&)(O&O&)O!", core_as_input, &a, core_as_input,
-                          &b, &how.atol, &how.rtol, &how.range, &ssim, &boxes, core_as_u32,
-                          &how.cell, core_as_u64, &how.most_boxes, &PyTuple_Type, &ignore,
-                          core_as_input_or_none, &how.mask, core_as_output_or_none, &how.picture,
-                          as_style, &how.picture_style, &PyDict_Type, &options))
+    PyObject *a, *b, *ignore, *diff, *stream, *options;
+    if (!PyArg_ParseTuple(args, "OOdddppO&O&OO&O&O&OOO!", &a, &b, &how->atol, &how->rtol,
+                          &how->range, &ssim, &boxes, core_as_u32, &how->cell, core_as_u64,
+                          &how->most_boxes, &ignore, core_as_input_or_none, &how->mask,
+                          core_as_output_or_none, &how->picture, as_style, &how->picture_style,
+                          &diff, &stream, &PyDict_Type, &options))
         return NULL;
-    how.flags = (ssim ? FERRY_COMPARE_SSIM : 0U) | (boxes ? FERRY_COMPARE_BOXES : 0U);
-    ferry_rect *areas = read_areas(ignore, &how.ignore_count);
-    how.ignore = areas;
-    const bool trivial =
-        !ssim && !how.mask && !how.picture && core_is_trivial(a) && core_is_trivial(b);
-    ferry_comparison *comparison = NULL;
-    core_job job;
-    const bool done =
-        areas && core_job_begin(&job, options, trivial) &&
-        core_job_end(&job, ferry_compare(a, b, &how, &comparison, &job.options, &job.error));
-    PyObject *result = done ? describe(comparison) : NULL;
-    ferry_comparison_free(comparison);
+    how->flags = (ssim ? FERRY_COMPARE_SSIM : 0U) | (boxes ? FERRY_COMPARE_BOXES : 0U);
+    PyObject *left = core_read(a, stream, true), *right = left ? core_read(b, stream, true) : NULL;
+    ferry_rect *areas = right ? read_areas(ignore, &how->ignore_count) : NULL;
+    PyObject *result = NULL;
+    if (areas) {
+        how->ignore = areas;
+        call.a = ((core_handle *)left)->array;
+        call.b = ((core_handle *)right)->array;
+        const bool trivial = !ssim && !how->mask && !how->picture && core_is_trivial(call.a) &&
+                             core_is_trivial(call.b);
+        if (core_job_run(call_compare, &call, options, trivial ? CORE_TRIVIAL : CORE_LONG))
+            result = describe(call.comparison, diff);
+    }
+    ferry_comparison_free(call.comparison);
     PyMem_Free(areas);
+    Py_XDECREF(right);
+    Py_XDECREF(left);
     return result;
 }
 
@@ -187,6 +256,7 @@ static PyObject *paint_regions(PyObject *module, PyObject *args)
 
 PyMethodDef core_compare_functions[] = {
     { "picture_layout", picture_layout, METH_VARARGS, NULL },
+    { "set_classes", set_classes, METH_VARARGS, NULL },
     { "compare", compare, METH_VARARGS, NULL },
     { "regions", regions, METH_VARARGS, NULL },
     { "region_at", region_at, METH_VARARGS, NULL },

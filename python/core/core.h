@@ -72,6 +72,17 @@ PyObject *core_layout(const ferry_layout *layout);
 PyObject *core_tuple(size_t count, PyObject *(*item)(const void *source, size_t index),
                      const void *source);
 
+typedef struct core_dataclass {
+    PyTypeObject *type;
+    PyObject *names; /* of its fields, in order */
+} core_dataclass;
+
+int core_as_dataclass(PyObject *type, void *dataclass); /* keeps it alive for good */
+
+/* An instance, without the cost of its __init__. It takes over `values`, one for each
+ * field in order; any of them may be NULL after an exception. */
+PyObject *core_record(const core_dataclass *dataclass, PyObject *const *values, size_t count);
+
 /* handle.c */
 
 /* A ferry_array, with whatever keeps its memory alive. */
@@ -82,6 +93,8 @@ typedef struct core_handle {
     PyObject *layout; /* as Python sees it, once asked for */
     Py_buffer buffer; /* held if `buffer.obj` is set */
     bool readonly;
+    bool on_host;      /* it wraps host memory of someone else's */
+    bool brief;        /* it is an expression that the CPU evaluates in a moment */
     bool slow_to_free; /* it is an allocation or a file of its own */
     bool on_cuda;      /* ordered with `stream` */
     int32_t cuda_home; /* the device of an empty CUDA array, which has no pointer; else -1 */
@@ -102,6 +115,9 @@ PyObject *core_handle_made(core_handle *handle, ferry_status status, const ferry
 /* The same for an array whose elements are packed in the order of its layout. */
 PyObject *core_handle_made_packed(core_handle *handle, ferry_status status,
                                   const ferry_error *error);
+
+/* Makes an output file appear. */
+bool core_publish(ferry_array *array);
 
 void core_packed_strides(const ferry_layout *layout, int64_t *strides);
 ferry_layout core_layout_of(const ferry_array *array);
@@ -126,13 +142,40 @@ typedef struct core_memory {
  * returns the handle, or drops it. */
 PyObject *core_wrap(core_handle *handle, core_memory *memory);
 
+PyObject *core_wrap_buffer(PyObject *owner, bool bfloat16);
+
 bool core_check_rank(int64_t rank);
 
 /* The type with a kind letter of NumPy's ('b', 'i', 'u' or 'f') and a size, or FERRY_DTYPE_NONE. */
 ferry_dtype core_dtype(char kind, size_t bytes);
 char core_dtype_kind(ferry_dtype dtype); /* 0 if NumPy has none */
 
+/* operands.c. `stream` is the caller's keyword, and `sources` a tuple of the inputs' handles. */
+
+/* The handle of any input, and a tuple of them for a tuple. A handle stands for itself. */
+PyObject *core_read(PyObject *data, PyObject *stream, bool spool);
+PyObject *core_read_all(PyObject *inputs, PyObject *stream, bool spool);
+
+bool core_on_host(PyObject *sources);
+uint64_t core_count(const ferry_layout *layout); /* of its elements */
+
+/* Starts as all zeros, and needs closing whether or not it was opened. */
+typedef struct core_output {
+    PyObject *result, *handle;
+    ferry_array *array;
+} core_output;
+
+/* `out` is the caller's array or path, or None for a new array. */
+bool core_output_open(core_output *output, PyObject *out, const ferry_layout *layout,
+                      PyObject *sources, PyObject *stream);
+
+/* If they were `written`, publishes files and gives what the caller gets: one, or a tuple. */
+PyObject *core_output_close(core_output *output, bool written);
+PyObject *core_outputs_close(core_output *outputs, size_t count, bool written);
+
 /* job.c */
+
+#define CORE_TRIVIAL_BYTES (64 << 10) /* a few microseconds of work */
 
 typedef struct core_job {
     ferry_options options;
@@ -150,6 +193,18 @@ extern PyObject *core_planned;
 bool core_job_begin(core_job *job, PyObject *options, bool trivial);
 bool core_job_end(core_job *job, ferry_status status);
 
+typedef enum core_length {
+    CORE_TRIVIAL,
+    CORE_BRIEF, /* as short, on host memory, but with a user's code that may have to be compiled */
+    CORE_LONG
+} core_length;
+
+/* One library call, with arguments of its own. */
+typedef ferry_status core_call(void *arguments, const ferry_options *options, ferry_error *error);
+
+/* A job from its beginning to its end. */
+bool core_job_run(core_call *call, void *arguments, PyObject *options, core_length length);
+
 /* Whether a built-in job on the array is over sooner than the GIL could change hands. */
 bool core_is_trivial(const ferry_array *array);
 
@@ -161,6 +216,6 @@ extern PyType_Spec core_event_spec;
 extern PyMethodDef core_process_functions[], core_array_functions[], core_wrap_functions[],
     core_dlpack_functions[], core_transfer_functions[], core_reduce_functions[],
     core_kernel_functions[], core_compare_functions[], core_machine_functions[],
-    core_archive_functions[];
+    core_archive_functions[], core_operand_functions[];
 
 #endif

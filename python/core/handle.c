@@ -224,13 +224,18 @@ static PyObject *transposed(PyObject *self, PyObject *axes)
         &error);
 }
 
+bool core_publish(ferry_array *array)
+{
+    ferry_error error;
+    ferry_status status;
+    CORE_WITHOUT_GIL(status = ferry_array_publish(array, &error));
+    return core_check(status, &error);
+}
+
 static PyObject *publish(PyObject *self, PyObject *unused)
 {
     (void)unused;
-    ferry_error error;
-    ferry_status status;
-    CORE_WITHOUT_GIL(status = ferry_array_publish(array_of(self), &error));
-    return core_check(status, &error) ? CORE_NONE : NULL;
+    return core_publish(array_of(self)) ? CORE_NONE : NULL;
 }
 
 static PyGetSetDef properties[] = {

@@ -4,15 +4,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A few microseconds of work. */
-#define TRIVIAL_BYTES (64 << 10)
-
 PyObject *core_planned;
 
 bool core_is_trivial(const ferry_array *array)
 {
     const ferry_array_info info = core_info_of(array);
-    return info.bytes <= TRIVIAL_BYTES && info.device &&
+    return info.bytes <= CORE_TRIVIAL_BYTES && info.device &&
            strcmp(ferry_device_id(info.device), "cpu") == 0;
 }
 
@@ -151,4 +148,18 @@ bool core_job_end(core_job *job, ferry_status status)
     }
     ferry_report_free(report);
     return done;
+}
+
+bool core_job_run(core_call *call, void *arguments, PyObject *options, core_length length)
+{
+    core_job job;
+    if (length == CORE_BRIEF && !PyDict_Size(options)) {
+        ferry_status status;
+        CORE_WITHOUT_GIL(status = call(arguments, FERRY_OPTIONS(.device = "cpu"), &job.error));
+        /* There was no report, which only a device that steps in for a C compiler would need. */
+        if (status != FERRY_E_UNSUPPORTED)
+            return core_check(status, &job.error);
+    }
+    return core_job_begin(&job, options, length == CORE_TRIVIAL) &&
+           core_job_end(&job, call(arguments, &job.options, &job.error));
 }

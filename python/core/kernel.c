@@ -1,12 +1,18 @@
-/* Expressions and kernels. Any of these jobs may have to compile, so none is trivial. */
+/* Expressions and kernels. */
 #include "core.h"
 
 #define MAX_MACROS 256
+
+/* The elements of a brief job. A kernel's loops may take any time, so it is brief only where there
+ * is too little to share out. */
+#define BRIEF_EXPRESSION 1024
+#define BRIEF_KERNEL 64
 
 typedef struct arguments {
     ferry_arguments all;
     ferry_array *inputs[FERRY_MAX_INPUTS];
     ferry_param params[FERRY_MAX_PARAMS];
+    PyObject *sources; /* the inputs' handles */
 } arguments;
 
 typedef struct source {
@@ -22,26 +28,21 @@ static bool count_items(PyObject *tuple, const char *what, size_t most, size_t *
     return *count <= most;
 }
 
-/* From (inputs, params, overflow, axis). */
-static int as_arguments(PyObject *tuple, void *address)
+/* `params` is a dict that no other thread has, or None. Release `sources` after a failure too. */
+static bool read_arguments(arguments *a, PyObject *inputs, PyObject *stream, PyObject *params,
+                           const char *overflow)
 {
     static const char *const overflows[] = { [FERRY_OVERFLOW_ERROR] = "error",
                                              [FERRY_OVERFLOW_SATURATE] = "saturate",
                                              [FERRY_OVERFLOW_WRAP] = "wrap" };
-    arguments *a = address;
     a->all =
         (ferry_arguments){ .struct_size = sizeof a->all, .inputs = a->inputs, .params = a->params };
-    PyObject *inputs, *params, *axis;
-    const char *overflow;
-    if (!PyArg_ParseTuple(tuple, "O!O!sO", &PyTuple_Type, &inputs, &PyDict_Type, &params, &overflow,
-                          &axis) ||
-        !count_items(inputs, "inputs", FERRY_MAX_INPUTS, &a->all.input_count) ||
-        !core_params(params, a->params, &a->all.param_count) ||
-        !core_axis(axis, &a->all.axis, &a->all.has_axis))
-        return 0;
+    a->sources = core_read_all(inputs, stream, true);
+    if (!a->sources || !count_items(a->sources, "inputs", FERRY_MAX_INPUTS, &a->all.input_count) ||
+        (params != Py_None && !core_params(params, a->params, &a->all.param_count)))
+        return false;
     for (size_t i = 0; i < a->all.input_count; i++)
-        if (!core_as_input(PyTuple_GetItem(inputs, (Py_ssize_t)i), &a->inputs[i]))
-            return 0;
+        a->inputs[i] = ((core_handle *)PyTuple_GetItem(a->sources, (Py_ssize_t)i))->array;
     const int choice = core_choice("overflow rule", overflow, overflows, COUNT_OF(overflows));
     a->all.overflow = (ferry_overflow)choice;
     return choice >= 0;
@@ -66,98 +67,150 @@ static PyObject *expression(PyObject *module, PyObject *args)
 {
     (void)module;
     const char *text;
+    PyObject *sources, *params;
+    if (!PyArg_ParseTuple(args, "sO!O", &text, &PyTuple_Type, &sources, &params))
+        return NULL;
     arguments a;
     core_handle *made =
-        PyArg_ParseTuple(args, "sO&", &text, as_arguments, &a) ? core_handle_new(args) : NULL;
+        read_arguments(&a, sources, Py_None, params, "error") ? core_handle_new(a.sources) : NULL;
+    Py_XDECREF(a.sources);
+    if (!made)
+        return NULL;
     ferry_error error;
-    return made ? core_handle_made(made, ferry_array_expression(text, &a.all, &made->array, &error),
-                                   &error)
-                : NULL;
+    const ferry_status status = ferry_array_expression(text, &a.all, &made->array, &error);
+    if (status == FERRY_OK) {
+        const ferry_layout layout = core_layout_of(made->array);
+        made->brief = core_count(&layout) <= BRIEF_EXPRESSION && core_on_host(made->owner);
+    }
+    return core_handle_made(made, status, &error);
 }
 
-static PyObject *map_layout(PyObject *module, PyObject *args)
-{
-    (void)module;
+typedef struct map_call {
     const char *text;
-    arguments a;
-    ferry_layout layout = { .struct_size = sizeof layout };
+    arguments arguments;
+    core_output output;
+} map_call;
+
+/* `dtype` is the name of the caller's choice, or NULL. */
+static bool open_map_output(map_call *call, ferry_layout *layout, const char *dtype, PyObject *out,
+                            PyObject *stream)
+{
     ferry_error error;
-    return PyArg_ParseTuple(args, "sO&", &text, as_arguments, &a) &&
-                   core_check(ferry_map_layout(text, &a.all, &layout, &error), &error)
-               ? core_layout(&layout)
-               : NULL;
+    uint32_t order;
+    if (!core_check(ferry_map_layout(call->text, &call->arguments.all, layout, &error), &error) ||
+        (dtype && !core_check(ferry_dtype_parse(dtype, &layout->dtype, &order, &error), &error)) ||
+        !core_output_open(&call->output, out, layout, call->arguments.sources, stream))
+        return false;
+    const ferry_dtype held = dtype ? core_layout_of(call->output.array).dtype : layout->dtype;
+    if (held != layout->dtype)
+        PyErr_Format(PyExc_TypeError, "dtype is %s, but `out` holds %s",
+                     ferry_dtype_name(layout->dtype), ferry_dtype_name(held));
+    return held == layout->dtype;
+}
+
+static ferry_status call_map(void *address, const ferry_options *options, ferry_error *error)
+{
+    const map_call *call = address;
+    return ferry_map(call->output.array, call->text, &call->arguments.all, options, error);
 }
 
 static PyObject *map(PyObject *module, PyObject *args)
 {
     (void)module;
-    ferry_array *output;
-    const char *text;
-    arguments a;
-    PyObject *options;
-    core_job job;
-    if (!PyArg_ParseTuple(args, "O&sO&O!", core_as_output, &output, &text, as_arguments, &a,
-                          &PyDict_Type, &options) ||
-        !core_job_begin(&job, options, false))
+    map_call call;
+    const char *dtype, *overflow;
+    PyObject *inputs, *params, *out, *stream, *options;
+    if (!PyArg_ParseTuple(args, "sO!OzsOOO!", &call.text, &PyTuple_Type, &inputs, &params, &dtype,
+                          &overflow, &out, &stream, &PyDict_Type, &options))
         return NULL;
-    const ferry_status status = ferry_map(output, text, &a.all, &job.options, &job.error);
-    return core_job_end(&job, status) ? CORE_NONE : NULL;
+    ferry_layout layout = { .struct_size = sizeof layout };
+    call.output = (core_output){ 0 };
+    bool done = read_arguments(&call.arguments, inputs, stream, params, overflow) &&
+                open_map_output(&call, &layout, dtype, out, stream);
+    if (done) {
+        const bool brief = core_count(&layout) <= BRIEF_EXPRESSION &&
+                           ((core_handle *)call.output.handle)->on_host &&
+                           core_on_host(call.arguments.sources);
+        done = core_job_run(call_map, &call, options, brief ? CORE_BRIEF : CORE_LONG);
+    }
+    PyObject *result = core_output_close(&call.output, done);
+    Py_XDECREF(call.arguments.sources);
+    return result;
+}
+
+static PyObject *run_outputs(PyObject *module, PyObject *args)
+{
+    (void)module;
+    source s;
+    size_t count;
+    ferry_error error;
+    return PyArg_ParseTuple(args, "O&", as_source, &s) &&
+                   core_check(ferry_run_outputs(&s.all, &count, &error), &error)
+               ? PyLong_FromSize_t(count)
+               : NULL;
 }
 
 typedef struct kernel_call {
     source source;
     arguments arguments;
+    core_output outputs[FERRY_MAX_OUTPUTS];
+    size_t output_count;
+    bool brief;
 } kernel_call;
 
-static PyObject *layout_at(const void *address, size_t index)
+static bool open_kernel_outputs(kernel_call *call, PyObject *outs, PyObject *stream)
 {
-    const kernel_call *call = address;
-    ferry_layout layout = { .struct_size = sizeof layout };
-    ferry_error error;
-    const ferry_status status =
-        ferry_run_layout(&call->source.all, &call->arguments.all, index, &layout, &error);
-    return core_check(status, &error) ? core_layout(&layout) : NULL;
+    call->brief = core_on_host(call->arguments.sources);
+    for (size_t i = 0; i < call->output_count; i++) {
+        ferry_layout layout = { .struct_size = sizeof layout };
+        ferry_error error;
+        const ferry_status status =
+            ferry_run_layout(&call->source.all, &call->arguments.all, i, &layout, &error);
+        if (!core_check(status, &error) ||
+            !core_output_open(&call->outputs[i], PyTuple_GetItem(outs, (Py_ssize_t)i), &layout,
+                              call->arguments.sources, stream))
+            return false;
+        call->brief = call->brief && core_count(&layout) <= BRIEF_KERNEL &&
+                      ((core_handle *)call->outputs[i].handle)->on_host;
+    }
+    return true;
 }
 
-static PyObject *run_layouts(PyObject *module, PyObject *args)
+static ferry_status call_run(void *address, const ferry_options *options, ferry_error *error)
 {
-    (void)module;
-    kernel_call call;
-    size_t count;
-    ferry_error error;
-    return PyArg_ParseTuple(args, "O&O&", as_source, &call.source, as_arguments, &call.arguments) &&
-                   core_check(ferry_run_outputs(&call.source.all, &count, &error), &error)
-               ? core_tuple(count, layout_at, &call)
-               : NULL;
+    const kernel_call *call = address;
+    ferry_array *arrays[FERRY_MAX_OUTPUTS];
+    for (size_t i = 0; i < call->output_count; i++)
+        arrays[i] = call->outputs[i].array;
+    return ferry_run(arrays, call->output_count, &call->source.all, &call->arguments.all, options,
+                     error);
 }
 
 static PyObject *run(PyObject *module, PyObject *args)
 {
     (void)module;
     kernel_call call;
-    PyObject *handles, *options;
-    ferry_array *outputs[FERRY_MAX_OUTPUTS];
-    size_t count;
-    if (!PyArg_ParseTuple(args, "O!O&O&O!", &PyTuple_Type, &handles, as_source, &call.source,
-                          as_arguments, &call.arguments, &PyDict_Type, &options) ||
-        !count_items(handles, "outputs", FERRY_MAX_OUTPUTS, &count))
+    const char *overflow;
+    PyObject *inputs, *params, *axis, *outs, *stream, *options;
+    if (!PyArg_ParseTuple(args, "O&O!OsOO!OO!", as_source, &call.source, &PyTuple_Type, &inputs,
+                          &params, &overflow, &axis, &PyTuple_Type, &outs, &stream, &PyDict_Type,
+                          &options) ||
+        !count_items(outs, "outputs", FERRY_MAX_OUTPUTS, &call.output_count))
         return NULL;
-    for (size_t i = 0; i < count; i++)
-        if (!core_as_output(PyTuple_GetItem(handles, (Py_ssize_t)i), &outputs[i]))
-            return NULL;
-    core_job job;
-    if (!core_job_begin(&job, options, false))
-        return NULL;
-    const ferry_status status =
-        ferry_run(outputs, count, &call.source.all, &call.arguments.all, &job.options, &job.error);
-    return core_job_end(&job, status) ? CORE_NONE : NULL;
+    memset(call.outputs, 0, sizeof call.outputs);
+    const bool done = read_arguments(&call.arguments, inputs, stream, params, overflow) &&
+                      core_axis(axis, &call.arguments.all.axis, &call.arguments.all.has_axis) &&
+                      open_kernel_outputs(&call, outs, stream) &&
+                      core_job_run(call_run, &call, options, call.brief ? CORE_BRIEF : CORE_LONG);
+    PyObject *results = core_outputs_close(call.outputs, call.output_count, done);
+    Py_XDECREF(call.arguments.sources);
+    return results;
 }
 
 PyMethodDef core_kernel_functions[] = {
     { "expression", expression, METH_VARARGS, NULL },
-    { "map_layout", map_layout, METH_VARARGS, NULL },
     { "map", map, METH_VARARGS, NULL },
-    { "run_layouts", run_layouts, METH_VARARGS, NULL },
+    { "run_outputs", run_outputs, METH_VARARGS, NULL },
     { "run", run, METH_VARARGS, NULL },
     { 0 },
 };

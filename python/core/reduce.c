@@ -5,8 +5,11 @@
 
 /* The statistics that a call names, and what becomes of them. */
 typedef struct request {
+    PyObject *names;
     size_t count;
     ferry_stat stats[STATS];
+    core_handle *input;
+    int skip_nan;
     ferry_stats result;
 } request;
 
@@ -31,6 +34,7 @@ static int as_request(PyObject *names, void *address)
         PyErr_Format(PyExc_ValueError, "name from 1 to %d statistics, not %R", STATS, names);
         return 0;
     }
+    r->names = names;
     r->count = (size_t)count;
     for (Py_ssize_t i = 0; i < count; i++)
         if (!as_stat(PyTuple_GetItem(names, i), &r->stats[i]))
@@ -68,24 +72,43 @@ static PyObject *value_at(const void *address, size_t index)
     }
 }
 
+/* Takes over `values`, a tuple. Gives its one item, or else a dict of them under `names`. */
+static PyObject *name_values(PyObject *names, PyObject *values, bool single)
+{
+    if (!values)
+        return NULL;
+    PyObject *named = single ? Py_NewRef(PyTuple_GetItem(values, 0)) : PyDict_New();
+    for (Py_ssize_t i = 0; named && !single && i < PyTuple_Size(names); i++)
+        if (PyDict_SetItem(named, PyTuple_GetItem(names, i), PyTuple_GetItem(values, i)) != 0)
+            Py_CLEAR(named);
+    Py_DECREF(values);
+    return named;
+}
+
+static core_length length_of(const core_handle *input)
+{
+    return input->brief ? CORE_BRIEF : core_is_trivial(input->array) ? CORE_TRIVIAL : CORE_LONG;
+}
+
+static ferry_status call_reduce(void *address, const ferry_options *options, ferry_error *error)
+{
+    request *r = address;
+    uint32_t stats = r->skip_nan ? FERRY_SKIP_NAN : 0;
+    for (size_t i = 0; i < r->count; i++)
+        stats |= r->stats[i];
+    return ferry_reduce(r->input->array, stats, &r->result, options, error);
+}
+
 static PyObject *reduce(PyObject *module, PyObject *args)
 {
     (void)module;
     request r = { .result.struct_size = sizeof r.result };
-    ferry_array *array;
-    int skip_nan;
+    int single;
     PyObject *options;
-    if (!PyArg_ParseTuple(args, "O&O&pO!", as_request, &r, core_as_input, &array, &skip_nan,
-                          &PyDict_Type, &options))
-        return NULL;
-    uint32_t stats = skip_nan ? FERRY_SKIP_NAN : 0;
-    for (size_t i = 0; i < r.count; i++)
-        stats |= r.stats[i];
-    core_job job;
-    return core_job_begin(&job, options, core_is_trivial(array)) &&
-                   core_job_end(&job,
-                                ferry_reduce(array, stats, &r.result, &job.options, &job.error))
-               ? core_tuple(r.count, value_at, &r)
+    return PyArg_ParseTuple(args, "O&pO!pO!", as_request, &r, &single, core_handle_type, &r.input,
+                            &r.skip_nan, &PyDict_Type, &options) &&
+                   core_job_run(call_reduce, &r, options, length_of(r.input))
+               ? name_values(r.names, core_tuple(r.count, value_at, &r), single)
                : NULL;
 }
 
@@ -107,108 +130,116 @@ static int as_axes(PyObject *tuple, void *address)
     return 1;
 }
 
-static PyObject *reduce_layout(PyObject *module, PyObject *args)
-{
-    (void)module;
-    ferry_stat stat;
-    ferry_array *array;
+typedef struct axes_call {
+    request request;
     axis_list list;
-    ferry_layout layout = { .struct_size = sizeof layout };
-    ferry_error error;
-    if (!PyArg_ParseTuple(args, "O&O&O&", as_stat, &stat, core_as_input, &array, as_axes, &list))
-        return NULL;
-    const ferry_status status =
-        ferry_reduce_layout(array, stat, list.axes, list.count, &layout, &error);
-    return core_check(status, &error) ? core_layout(&layout) : NULL;
+    core_output outputs[STATS];
+    core_length length;
+} axes_call;
+
+/* `outs` is a dict of the caller's outputs under their statistics' names. */
+static bool open_outputs(axes_call *call, PyObject *outs, PyObject *sources, PyObject *stream)
+{
+    const request *r = &call->request;
+    call->length = length_of(r->input);
+    for (size_t i = 0; i < r->count; i++) {
+        ferry_layout layout = { .struct_size = sizeof layout };
+        ferry_error error;
+        const ferry_status status = ferry_reduce_layout(
+            r->input->array, r->stats[i], call->list.axes, call->list.count, &layout, &error);
+        PyObject *out = PyDict_GetItem(outs, PyTuple_GetItem(r->names, (Py_ssize_t)i));
+        if (!core_check(status, &error) ||
+            !core_output_open(&call->outputs[i], out ? out : Py_None, &layout, sources, stream))
+            return false;
+        if (!core_is_trivial(call->outputs[i].array))
+            call->length = CORE_LONG;
+    }
+    return true;
+}
+
+static ferry_status call_axes(void *address, const ferry_options *options, ferry_error *error)
+{
+    const axes_call *call = address;
+    const request *r = &call->request;
+    ferry_stat_output outputs[STATS];
+    for (size_t i = 0; i < r->count; i++)
+        outputs[i] = (ferry_stat_output){ .stat = r->stats[i], .array = call->outputs[i].array };
+    return ferry_reduce_axes(r->input->array, call->list.axes, call->list.count,
+                             r->skip_nan ? FERRY_SKIP_NAN : 0, outputs, r->count, options, error);
 }
 
 static PyObject *reduce_axes(PyObject *module, PyObject *args)
 {
     (void)module;
-    request r;
-    PyObject *handles, *options;
-    ferry_array *array;
-    axis_list list;
-    int skip_nan;
-    if (!PyArg_ParseTuple(args, "O!O&O&O&pO!", &PyTuple_Type, &handles, as_request, &r,
-                          core_as_input, &array, as_axes, &list, &skip_nan, &PyDict_Type, &options))
+    axes_call call = { 0 };
+    request *r = &call.request;
+    int single;
+    PyObject *outs, *sources, *stream, *options;
+    if (!PyArg_ParseTuple(args, "O&pO!pO&O!O!OO!", as_request, r, &single, core_handle_type,
+                          &r->input, &r->skip_nan, as_axes, &call.list, &PyDict_Type, &outs,
+                          &PyTuple_Type, &sources, &stream, &PyDict_Type, &options))
         return NULL;
-    ferry_stat_output outputs[STATS];
-    bool trivial = core_is_trivial(array);
-    for (size_t i = 0; i < r.count; i++) {
-        PyObject *handle = PyTuple_GetItem(handles, (Py_ssize_t)i);
-        if (!handle || !core_as_output(handle, &outputs[i].array))
-            return NULL;
-        outputs[i].stat = r.stats[i];
-        trivial = trivial && core_is_trivial(outputs[i].array);
-    }
-    core_job job;
-    if (!core_job_begin(&job, options, trivial))
-        return NULL;
-    const ferry_status status =
-        ferry_reduce_axes(array, list.axes, list.count, skip_nan ? FERRY_SKIP_NAN : 0, outputs,
-                          r.count, &job.options, &job.error);
-    return core_job_end(&job, status) ? CORE_NONE : NULL;
+    const bool done = open_outputs(&call, outs, sources, stream) &&
+                      core_job_run(call_axes, &call, options, call.length);
+    return name_values(r->names, core_outputs_close(call.outputs, r->count, done), single);
 }
 
-typedef struct scan_request {
+typedef struct scan_call {
     ferry_scan_spec spec;
     ferry_number missing;
-} scan_request;
+    ferry_array *input;
+    core_output output;
+} scan_call;
 
-/* From (operation, axis, missing). */
-static int as_scan(PyObject *tuple, void *address)
+static bool read_spec(scan_call *call, const char *name, PyObject *axis, PyObject *missing)
 {
     static const char *const names[] = { [FERRY_SCAN_SUM] = "sum",
                                          [FERRY_SCAN_MIN] = "min",
                                          [FERRY_SCAN_MAX] = "max",
                                          [FERRY_SCAN_FFILL] = "ffill" };
-    scan_request *r = address;
-    const char *name;
-    PyObject *axis, *missing;
-    if (!PyArg_ParseTuple(tuple, "sOO", &name, &axis, &missing))
-        return 0;
     const int choice = core_choice("scan", name, names, COUNT_OF(names));
-    r->spec = (ferry_scan_spec){ .struct_size = sizeof r->spec,
-                                 .op = (ferry_scan_op)choice,
-                                 .missing = missing == Py_None ? NULL : &r->missing };
-    return choice >= 0 && core_axis(axis, &r->spec.axis, &r->spec.has_axis) &&
-           (missing == Py_None || core_as_number(missing, &r->missing));
+    call->spec = (ferry_scan_spec){ .struct_size = sizeof call->spec,
+                                    .op = (ferry_scan_op)choice,
+                                    .missing = missing == Py_None ? NULL : &call->missing };
+    return choice >= 0 && core_axis(axis, &call->spec.axis, &call->spec.has_axis) &&
+           (missing == Py_None || core_as_number(missing, &call->missing));
 }
 
-static PyObject *scan_layout(PyObject *module, PyObject *args)
+static ferry_status call_scan(void *address, const ferry_options *options, ferry_error *error)
 {
-    (void)module;
-    ferry_array *input;
-    scan_request r;
-    ferry_layout layout = { .struct_size = sizeof layout };
-    ferry_error error;
-    return PyArg_ParseTuple(args, "O&O&", core_as_input, &input, as_scan, &r) &&
-                   core_check(ferry_scan_layout(input, &r.spec, &layout, &error), &error)
-               ? core_layout(&layout)
-               : NULL;
+    const scan_call *call = address;
+    return ferry_scan(call->output.array, call->input, &call->spec, options, error);
 }
 
 static PyObject *scan(PyObject *module, PyObject *args)
 {
     (void)module;
-    ferry_array *output, *input;
-    scan_request r;
-    PyObject *options;
-    core_job job;
-    if (!PyArg_ParseTuple(args, "O&O&O&O!", core_as_output, &output, core_as_input, &input, as_scan,
-                          &r, &PyDict_Type, &options) ||
-        !core_job_begin(&job, options, core_is_trivial(input) && core_is_trivial(output)))
+    const char *name;
+    PyObject *inputs, *axis, *missing, *out, *stream, *options;
+    if (!PyArg_ParseTuple(args, "sO!OOOOO!", &name, &PyTuple_Type, &inputs, &axis, &missing, &out,
+                          &stream, &PyDict_Type, &options))
         return NULL;
-    const ferry_status status = ferry_scan(output, input, &r.spec, &job.options, &job.error);
-    return core_job_end(&job, status) ? CORE_NONE : NULL;
+    scan_call call = { 0 };
+    ferry_layout layout = { .struct_size = sizeof layout };
+    ferry_error error;
+    PyObject *sources = core_read_all(inputs, stream, true);
+    PyObject *source = sources ? PyTuple_GetItem(sources, 0) : NULL;
+    bool done = source && core_as_input(source, &call.input) &&
+                read_spec(&call, name, axis, missing) &&
+                core_check(ferry_scan_layout(call.input, &call.spec, &layout, &error), &error) &&
+                core_output_open(&call.output, out, &layout, sources, stream);
+    if (done) {
+        const bool trivial = core_is_trivial(call.input) && core_is_trivial(call.output.array);
+        done = core_job_run(call_scan, &call, options, trivial ? CORE_TRIVIAL : CORE_LONG);
+    }
+    PyObject *result = core_output_close(&call.output, done);
+    Py_XDECREF(sources);
+    return result;
 }
 
 PyMethodDef core_reduce_functions[] = {
     { "reduce", reduce, METH_VARARGS, NULL },
-    { "reduce_layout", reduce_layout, METH_VARARGS, NULL },
     { "reduce_axes", reduce_axes, METH_VARARGS, NULL },
-    { "scan_layout", scan_layout, METH_VARARGS, NULL },
     { "scan", scan, METH_VARARGS, NULL },
     { 0 },
 };

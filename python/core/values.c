@@ -165,6 +165,32 @@ PyObject *core_tuple(size_t count, PyObject *(*item)(const void *source, size_t 
     return tuple;
 }
 
+int core_as_dataclass(PyObject *type, void *dataclass)
+{
+    PyObject *names = PyType_Check(type) ? PyObject_GetAttrString(type, "__match_args__") : NULL;
+    if (!names) {
+        PyErr_Format(PyExc_TypeError, "%R is not a dataclass", type);
+        return 0;
+    }
+    *(core_dataclass *)dataclass = (core_dataclass){ (PyTypeObject *)Py_NewRef(type), names };
+    return 1;
+}
+
+PyObject *core_record(const core_dataclass *dataclass, PyObject *const *values, size_t count)
+{
+    const newfunc make = (newfunc)PyType_GetSlot(dataclass->type, Py_tp_new);
+    PyObject *nothing = PyErr_Occurred() ? NULL : PyTuple_New(0);
+    PyObject *record = nothing ? make(dataclass->type, nothing, NULL) : NULL;
+    Py_XDECREF(nothing);
+    for (size_t i = 0; i < count; i++) {
+        PyObject *name = record ? PyTuple_GetItem(dataclass->names, (Py_ssize_t)i) : NULL;
+        if (!name || PyObject_GenericSetAttr(record, name, values[i]) != 0)
+            Py_CLEAR(record);
+        Py_XDECREF(values[i]);
+    }
+    return record;
+}
+
 static PyObject *index_at(const void *values, size_t index)
 {
     return core_known(((const uint64_t *)values)[index]);

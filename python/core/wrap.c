@@ -118,6 +118,7 @@ PyObject *core_wrap(core_handle *handle, core_memory *memory)
         return NULL;
     }
     ferry_error error;
+    handle->on_host = !handle->on_cuda;
     ferry_layout *layout = &memory->layout;
     const bool empty = is_empty(layout);
     if (!empty && handle->on_cuda && !memory->first) {
@@ -160,22 +161,19 @@ static bool read_format(const Py_buffer *buffer, ferry_layout *layout)
     return layout->dtype;
 }
 
-static PyObject *wrap_buffer(PyObject *module, PyObject *const *args, Py_ssize_t count)
+PyObject *core_wrap_buffer(PyObject *owner, bool bfloat16)
 {
-    (void)module;
-    if (count < 1)
-        return PyErr_Format(PyExc_TypeError, "wrap_buffer needs an object");
     core_handle *handle = core_handle_new(NULL);
     if (!handle)
         return NULL;
     Py_buffer *buffer = &handle->buffer;
     core_memory memory = { .layout.struct_size = sizeof(ferry_layout) };
-    if (PyObject_GetBuffer(args[0], buffer, PyBUF_RECORDS_RO) != 0 ||
+    if (PyObject_GetBuffer(owner, buffer, PyBUF_RECORDS_RO) != 0 ||
         !read_format(buffer, &memory.layout) || !core_check_rank(buffer->ndim)) {
         Py_DECREF(&handle->ob_base);
         return NULL;
     }
-    if (count > 1 && args[1] == Py_True && buffer->itemsize == 2)
+    if (bfloat16 && buffer->itemsize == 2)
         memory.layout.dtype = FERRY_BFLOAT16;
     memory.first = buffer->buf;
     memory.layout.rank = (size_t)buffer->ndim;
@@ -186,6 +184,14 @@ static PyObject *wrap_buffer(PyObject *module, PyObject *const *args, Py_ssize_t
     }
     handle->readonly = buffer->readonly;
     return core_wrap(handle, &memory);
+}
+
+static PyObject *wrap_buffer(PyObject *module, PyObject *const *args, Py_ssize_t count)
+{
+    (void)module;
+    if (count < 1)
+        return PyErr_Format(PyExc_TypeError, "wrap_buffer needs an object");
+    return core_wrap_buffer(args[0], count > 1 && args[1] == Py_True);
 }
 
 static bool read_strides(PyObject *tuple, size_t rank, int64_t *strides)

@@ -58,10 +58,14 @@ class Comparison(Metrics):
         raise TypeError("a comparison is neither true nor false; use its `equal`")
 
 
-def _read_pair(a: Data, b: Data, images: bool, stream: StreamLike) -> tuple[Handle, Handle]:
-    pair = read(a, stream), read(b, stream)
-    for handle in pair:
-        if images and not handle.image:
+# The extension fills in their fields by position.
+_core.set_classes(Comparison, Metrics, Box)
+
+
+def _read_pair(a: Data, b: Data, images: bool, stream: StreamLike) -> tuple[Handle, ...]:
+    pair = _core.read_all((a, b), stream, True)
+    for handle in pair if images else ():
+        if not handle.image:
             handle.set_image()
     return pair
 
@@ -93,21 +97,35 @@ def compare(
     True for a new array, and gets a picture of the differences.
     """
     stream = split_options(options)
-    pair = _read_pair(a, b, images, stream)
     result = picture = None
-    if diff is not None and diff is not False and (layout := _core.picture_layout(*pair, style)):
-        result, picture = output(None if diff is True else diff, layout, pair, stream)
+    drawn = diff is not None and diff is not False
+    if images or drawn or mask is not None:
+        a, b = _read_pair(a, b, images, stream)
+    if drawn and (layout := _core.picture_layout(a, b, style)):
+        result, picture = output(None if diff is True else diff, layout, (a, b), stream)
         if style == "mask" and len(layout[1]) == 3:  # a stack, however narrow
             picture.set_image(0, 0, 0, 1)
-    ignored = tuple(tuple(area) for area in ignore), None if mask is None else read(mask, stream)
-    limits, grouping = (atol, rtol, range or 0), (boxes, cell, most_boxes)
-    fields = _core.compare(*pair, limits, ssim, grouping, ignored, (picture, style), options)
+    comparison: Comparison = _core.compare(
+        a,
+        b,
+        atol,
+        rtol,
+        range or 0,
+        ssim,
+        boxes,
+        cell,
+        most_boxes,
+        ignore,
+        None if mask is None else read(mask, stream),
+        picture,
+        style,
+        result,
+        stream,
+        options,
+    )
     if picture is not None:
         complete(picture)
-    fields["channels"] = tuple(Metrics(**each) for each in fields["channels"])
-    fields["boxes"] = tuple(Box(*each) for each in fields["boxes"])
-    overall = fields.pop("overall")
-    return Comparison(**overall, **fields, diff=result)
+    return comparison
 
 
 class Region(NamedTuple):
@@ -182,6 +200,7 @@ def regions(
     its `max_abs` exceeds `threshold`. `search` finds each area's best offset within that many
     pixels. `distance` is an expression of the samples `a` and `b`, to sum over each area.
     """
-    pair = _read_pair(a, b, False, split_options(options))
+    left, right = _read_pair(a, b, False, split_options(options))
     limits, values = (threshold, atol, rtol), dict(params or {})
-    return Regions(**_core.regions(*pair, min_size, search, limits, distance, values, options))
+    fields = _core.regions(left, right, min_size, search, limits, distance, values, options)
+    return Regions(**fields)

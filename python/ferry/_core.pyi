@@ -1,15 +1,16 @@
-"""The extension module: the C library, call for call. Its source is in python/core."""
+"""The extension module, a thin layer on the C library. Its source is in python/core."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, final
 
-from ._types import Layout, Number
+from ._types import Data, Layout, Number, StreamLike
 
 _Options: TypeAlias = Mapping[str, object]
 _Image: TypeAlias = tuple[int, int, int, int, int, float]
-_Arguments: TypeAlias = tuple[tuple[Handle, ...], dict[str, Number], str, int | None]
+_Inputs: TypeAlias = tuple[Data, ...]
+_Sources: TypeAlias = tuple[Handle, ...]
+_Params: TypeAlias = dict[str, Number] | None
 _Source: TypeAlias = tuple[str, str | None, tuple[str, ...]]
-_Scan: TypeAlias = tuple[str, int | None, Number | None]
 _OpenLayout: TypeAlias = tuple[str, tuple[int | None, ...], bool]
 # The name, the file's word for the type, the layout, a foreign byte order, the offset, the size.
 _Member: TypeAlias = tuple[str, str, tuple[str | None, tuple[int, ...], bool], bool, int, int]
@@ -86,40 +87,87 @@ def make_capsule(
 def copy(to: Handle, source: Handle, options: _Options, /) -> None: ...
 def enqueue(to: Handle, source: Handle, options: _Options, /) -> Event | None: ...
 def finish(device: str, /) -> None: ...
+def connect(
+    ndarray: type,
+    empty: Callable[..., object],
+    dtype: Callable[..., object],
+    read: Callable[[Data, StreamLike, bool], Handle],
+    output: Callable[[Data, Layout, _Sources, StreamLike], tuple[Data, Handle]],
+    /,
+) -> None:
+    """Hands over what the jobs below need to take any input, and to make outputs."""
+
+def read_all(inputs: _Inputs, stream: StreamLike, spool: bool, /) -> _Sources: ...
 def reduce(
-    stats: tuple[str, ...], source: Handle, skip_nan: bool, options: _Options, /
-) -> tuple[Number | None, ...]: ...
-def reduce_layout(stat: str, source: Handle, axes: tuple[int, ...], /) -> Layout: ...
+    stats: tuple[str, ...], single: bool, source: Handle, skip_nan: bool, options: _Options, /
+) -> Any: ...
 def reduce_axes(
-    outputs: tuple[Handle, ...],
     stats: tuple[str, ...],
+    single: bool,
     source: Handle,
-    axes: tuple[int, ...],
     skip_nan: bool,
+    axes: tuple[int, ...],
+    outs: dict[Any, Data],
+    sources: _Sources,
+    stream: StreamLike,
     options: _Options,
     /,
-) -> None: ...
-def scan_layout(source: Handle, scan: _Scan, /) -> Layout: ...
-def scan(output: Handle, source: Handle, scan: _Scan, options: _Options, /) -> None: ...
-def expression(text: str, arguments: _Arguments, /) -> Handle: ...
-def map_layout(text: str, arguments: _Arguments, /) -> Layout: ...
-def map(output: Handle, text: str, arguments: _Arguments, options: _Options, /) -> None: ...
-def run_layouts(source: _Source, arguments: _Arguments, /) -> tuple[Layout, ...]: ...
+) -> Any: ...
+def scan(
+    op: str,
+    inputs: tuple[Data],
+    axis: int | None,
+    missing: Number | None,
+    out: Data,
+    stream: StreamLike,
+    options: _Options,
+    /,
+) -> Any: ...
+def expression(text: str, sources: _Sources, params: _Params, /) -> Handle: ...
+def map(
+    text: str,
+    inputs: _Inputs,
+    params: _Params,
+    dtype: str | None,
+    overflow: str,
+    out: Data,
+    stream: StreamLike,
+    options: _Options,
+    /,
+) -> Any: ...
+def run_outputs(source: _Source, /) -> int: ...
 def run(
-    outputs: tuple[Handle, ...], source: _Source, arguments: _Arguments, options: _Options, /
-) -> None: ...
-def picture_layout(a: Handle, b: Handle, style: str, /) -> Layout | None: ...
-def compare(
-    a: Handle,
-    b: Handle,
-    atol_rtol_range: tuple[float, float, float],
-    ssim: bool,
-    boxes_cell_most: tuple[bool, int, int],
-    areas_mask: tuple[tuple[tuple[int, ...], ...], Handle | None],
-    picture_style: tuple[Handle | None, str],
+    source: _Source,
+    inputs: _Inputs,
+    params: _Params,
+    overflow: str,
+    axis: int | None,
+    outs: tuple[Data, ...],
+    stream: StreamLike,
     options: _Options,
     /,
-) -> dict[str, Any]: ...
+) -> tuple[Any, ...]: ...
+def picture_layout(a: Handle, b: Handle, style: str, /) -> Layout | None: ...
+def set_classes(comparison: type, metrics: type, box: type, /) -> None: ...
+def compare(
+    a: Data,
+    b: Data,
+    atol: float,
+    rtol: float,
+    range: float,
+    ssim: bool,
+    boxes: bool,
+    cell: int,
+    most_boxes: int,
+    areas: Iterable[Sequence[int]],
+    mask: Handle | None,
+    picture: Handle | None,
+    style: str,
+    diff: Data,
+    stream: StreamLike,
+    options: _Options,
+    /,
+) -> Any: ...
 def regions(
     a: Handle,
     b: Handle,

@@ -4,6 +4,7 @@ Without `out`, a result goes to the device of the first input that is on one, an
 new NumPy array. `out` is an array or a path, and is returned.
 """
 
+import functools
 import operator
 import os
 import pathlib
@@ -11,10 +12,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, Unpack
 
 from . import _core
-from ._operands import complete, output, read, split_options
-from ._types import Data, DTypeLike, JobOptions, Number, retyped
+from ._operands import split_options
+from ._types import Data, DTypeLike, JobOptions, Number, dtype_text
 
 _Overflow: TypeAlias = Literal["error", "saturate", "wrap"]
+_ITERABLE = (tuple, list, Iterable)  # the abstract class takes ten times as long to ask
+_count_outputs = functools.lru_cache(16)(_core.run_outputs)
 
 
 def reduce(
@@ -36,38 +39,31 @@ def reduce(
     stream = split_options(options)
     if single := isinstance(stat, str) and "," not in stat:
         stats: tuple[Any, ...] = (stat,)
-    elif isinstance(stat, Iterable) and not hasattr(stat, "shape"):
-        stats = tuple(stat.replace(" ", "").split(",") if isinstance(stat, str) else stat)
+    elif isinstance(stat, str):
+        stats = tuple(stat.replace(" ", "").split(","))
+    elif isinstance(stat, _ITERABLE) and not hasattr(stat, "shape"):
+        stats = tuple(stat)
     else:
         raise TypeError("the first argument names the statistics, as in reduce('sum', x)")
-    if of is not None:
-        sources = tuple(read(each, stream) for each in inputs)
-        source = _core.expression(of, (sources, dict(params or {}), "error", None))
-    elif len(inputs) != 1 or params:
+    if of is None and (len(inputs) != 1 or params):
         raise TypeError("reduce takes one input and no params, unless `of` gives an expression")
-    else:
-        source = read(inputs[0], stream, axis is not None)
-        sources = (source,)
-
-    results: Sequence[Any]
+    sources = _core.read_all(inputs, stream, of is not None or axis is not None)
+    source = sources[0] if of is None else _core.expression(of, sources, dict(params or ()))
     if axis is None:
         if out is not None:
             raise TypeError("reduce takes `out` only with `axis`")
-        results = _core.reduce(stats, source, skip_nan, options)
+        return _core.reduce(stats, single, source, skip_nan, options)
+
+    if isinstance(axis, int) or not isinstance(axis, Sequence):
+        axis = (operator.index(axis),)
+    axes = tuple(axis)
+    if single or out is None:
+        outs = {stat: out} if single else {}
+    elif isinstance(out, Mapping) and out.keys() <= set(stats):
+        outs = dict(out)
     else:
-        axes = tuple(axis) if isinstance(axis, Sequence) else (operator.index(axis),)
-        outs = {stats[0]: out} if single else {} if out is None else out
-        if not isinstance(outs, Mapping) or not outs.keys() <= set(stats):
-            raise TypeError(f"`out` must be a dict whose keys are among {stats}")
-        pairs = [
-            output(outs.get(name), _core.reduce_layout(name, source, axes), sources, stream)
-            for name in stats
-        ]
-        results, handles = [pair[0] for pair in pairs], tuple(pair[1] for pair in pairs)
-        _core.reduce_axes(handles, stats, source, axes, skip_nan, options)
-        for handle in handles:
-            complete(handle)
-    return results[0] if single else dict(zip(stats, results, strict=True))
+        raise TypeError(f"`out` must be a dict whose keys are among {stats}")
+    return _core.reduce_axes(stats, single, source, skip_nan, axes, outs, sources, stream, options)
 
 
 def map(
@@ -85,15 +81,8 @@ def map(
     that does not fit an integer result. `out` may be one of the inputs.
     """
     stream = split_options(options)
-    sources = tuple([read(each, stream) for each in inputs])
-    arguments = sources, dict(params) if params else {}, overflow, None
-    layout = retyped(_core.map_layout(expression, arguments), dtype)
-    result, handle = output(out, layout, sources, stream)
-    if dtype is not None and handle.layout[0] != layout[0]:
-        raise TypeError(f"dtype is {layout[0]}, but `out` holds {handle.layout[0]}")
-    _core.map(handle, expression, arguments, options)
-    complete(handle)
-    return result
+    values, name = dict(params) if params else None, None if dtype is None else dtype_text(dtype)
+    return _core.map(expression, inputs, values, name, overflow, out, stream, options)
 
 
 def scan(
@@ -110,11 +99,7 @@ def scan(
     For "ffill", `missing` marks a gap in place of NaN. `out` may be `data`.
     """
     stream = split_options(options)
-    source, request = read(data, stream), (op, axis, missing)
-    result, handle = output(out, _core.scan_layout(source, request), (source,), stream)
-    _core.scan(handle, source, request, options)
-    complete(handle)
-    return result
+    return _core.scan(op, (data,), axis, missing, out, stream, options)
 
 
 def run(
@@ -133,22 +118,17 @@ def run(
     that a row kernel runs along, or the first of the two that a stencil spans.
     """
     stream = split_options(options)
-    defined = tuple(f"{name}={value}" for name, value in (macros or {}).items())
+    defined = tuple(f"{name}={value}" for name, value in macros.items()) if macros else ()
     if isinstance(kernel, str):
         if kernel.endswith(".c") and "(" not in kernel:
             raise TypeError(f"a str is a kernel's text; for its file, use pathlib.Path({kernel!r})")
         text, name = kernel, None
     else:
         text, name = pathlib.Path(kernel).read_text("utf-8-sig", "replace"), os.fspath(kernel)
-    sources = tuple(read(each, stream) for each in inputs)
-    arguments = sources, dict(params or {}), overflow, axis
-    layouts = _core.run_layouts((text, name, defined), arguments)
-    outs = (None,) * len(layouts) if out is None else out if isinstance(out, tuple) else (out,)
-    if len(outs) != len(layouts):
-        raise ValueError(f"the kernel has {len(layouts)} outputs, but `out` has {len(outs)}")
-    pairs = [output(*each, sources, stream) for each in zip(outs, layouts, strict=True)]
-    results, handles = zip(*pairs, strict=True)
-    _core.run(handles, (text, name, defined), arguments, options)
-    for handle in handles:
-        complete(handle)
-    return results[0] if len(results) == 1 else results
+    source, values = (text, name, defined), dict(params) if params else None
+    count = _count_outputs(source)
+    outs = (None,) * count if out is None else out if isinstance(out, tuple) else (out,)
+    if len(outs) != count:
+        raise ValueError(f"the kernel has {count} outputs, but `out` has {len(outs)}")
+    results = _core.run(source, inputs, values, overflow, axis, outs, stream, options)
+    return results[0] if count == 1 else results

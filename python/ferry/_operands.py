@@ -172,3 +172,6 @@ def _from_cuda_interface(data: Data, interface: dict[str, Any], stream: StreamLi
     if theirs is None and index is not None and (current := _frameworks.current_streams(index)[0]):
         return wrap(current)
     return handle
+
+
+_core.connect(np.ndarray, np.empty, np.dtype, read, output)

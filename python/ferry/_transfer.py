@@ -115,7 +115,7 @@ def _move(
     target, source = to[1], of[1]
     ends = _in_one_order(target, source)
     if ends is None:
-        _core.map(target, "a", ((source,), {}, "error", None), options)
+        _core.map("a", (source,), None, None, "error", target, None, options)
     elif not non_blocking:
         _core.copy(*ends, options)
     elif event := _core.enqueue(*ends, options):

@@ -47,12 +47,12 @@ def dtype_text(dtype: DTypeLike) -> str:
         return dtype
     if type(dtype).__module__ == "torch":
         return str(dtype).removeprefix("torch.")
-    known: np.dtype[Any] = np.dtype(dtype)
-    return known.name if known.isnative else known.str
+    return _numpy_text(np.dtype(dtype))
 
 
-def retyped(layout: Layout, dtype: DTypeLike) -> Layout:
-    return layout if dtype is None else (parse_dtype(dtype_text(dtype))[0], *layout[1:])
+@functools.lru_cache(64)  # NumPy takes longer over a name than ferry over a small job
+def _numpy_text(dtype: "np.dtype[Any]") -> str:
+    return dtype.name if dtype.isnative else dtype.str
 
 
 def size_of(layout: Layout) -> int:

@@ -1,0 +1,159 @@
+/* From what the caller passes to handles. Plain NumPy arrays and small new ones are dealt with
+ * here, since Python would take longer over them than a small job does. All else goes to
+ * _operands.py. */
+#include "core.h"
+
+static struct {
+    PyObject *ndarray, *empty, *dtype; /* NumPy's */
+    PyObject *read, *output;           /* ours */
+} python;
+
+static PyObject *connect(PyObject *module, PyObject *args)
+{
+    (void)module;
+    if (!PyArg_UnpackTuple(args, "connect", 5, 5, &python.ndarray, &python.empty, &python.dtype,
+                           &python.read, &python.output))
+        return NULL;
+    Py_INCREF(args); /* for good */
+    return CORE_NONE;
+}
+
+/* NULL, with nothing raised, for whatever needs a closer look. */
+static PyObject *wrap_plainly(PyObject *data)
+{
+    if (Py_TYPE(data) == core_handle_type)
+        return Py_NewRef(data);
+    if ((PyObject *)Py_TYPE(data) != python.ndarray)
+        return NULL;
+    PyObject *handle = core_wrap_buffer(data, false);
+    if (!handle)
+        PyErr_Clear();
+    return handle;
+}
+
+PyObject *core_read(PyObject *data, PyObject *stream, bool spool)
+{
+    PyObject *handle = wrap_plainly(data);
+    if (!handle)
+        handle = PyObject_CallFunctionObjArgs(python.read, data, stream, CORE_BOOL(spool), NULL);
+    ferry_array *array;
+    if (handle && !core_as_input(handle, &array))
+        Py_CLEAR(handle);
+    return handle;
+}
+
+typedef struct reading {
+    PyObject *inputs, *stream;
+    int spool;
+} reading;
+
+static PyObject *read_at(const void *address, size_t index)
+{
+    const reading *r = address;
+    return core_read(PyTuple_GetItem(r->inputs, (Py_ssize_t)index), r->stream, r->spool);
+}
+
+PyObject *core_read_all(PyObject *inputs, PyObject *stream, bool spool)
+{
+    return core_tuple((size_t)PyTuple_Size(inputs), read_at, &(reading){ inputs, stream, spool });
+}
+
+static PyObject *read_all(PyObject *module, PyObject *args)
+{
+    (void)module;
+    reading r;
+    return PyArg_ParseTuple(args, "O!Op", &PyTuple_Type, &r.inputs, &r.stream, &r.spool)
+               ? core_read_all(r.inputs, r.stream, r.spool)
+               : NULL;
+}
+
+bool core_on_host(PyObject *handles)
+{
+    for (Py_ssize_t i = PyTuple_Size(handles); i-- > 0;) {
+        PyObject *item = PyTuple_GetItem(handles, i);
+        if (Py_TYPE(item) != core_handle_type || !((core_handle *)item)->on_host)
+            return false;
+    }
+    return true;
+}
+
+uint64_t core_count(const ferry_layout *layout)
+{
+    uint64_t count = 1;
+    for (size_t axis = 0; axis < layout->rank; axis++)
+        if (__builtin_mul_overflow(count, layout->shape[axis], &count))
+            return UINT64_MAX;
+    return count;
+}
+
+/* For a type that NumPy has. */
+static PyObject *new_ndarray(const ferry_layout *layout)
+{
+    static PyObject *dtypes[FERRY_FLOAT64 + 1];
+    PyObject **dtype = &dtypes[layout->dtype];
+    if (!*dtype)
+        *dtype = PyObject_CallFunction(python.dtype, "s", ferry_dtype_name(layout->dtype));
+    PyObject *shape = *dtype ? core_indices(layout->shape, layout->rank) : NULL;
+    PyObject *array = !shape ? NULL
+                      : layout->flags & FERRY_FORTRAN_ORDER
+                          ? PyObject_CallFunction(python.empty, "OOs", shape, *dtype, "F")
+                          : PyObject_CallFunctionObjArgs(python.empty, shape, *dtype, NULL);
+    Py_XDECREF(shape);
+    return array;
+}
+
+static bool ask_python(core_output *output, PyObject *out, const ferry_layout *layout,
+                       PyObject *sources, PyObject *stream)
+{
+    PyObject *pair =
+        PyObject_CallFunction(python.output, "ONOO", out, core_layout(layout), sources, stream);
+    PyObject *result, *handle;
+    const bool given = pair && PyArg_UnpackTuple(pair, "output", 2, 2, &result, &handle);
+    if (given)
+        *output = (core_output){ .result = Py_NewRef(result), .handle = Py_NewRef(handle) };
+    Py_XDECREF(pair);
+    return given;
+}
+
+bool core_output_open(core_output *output, PyObject *out, const ferry_layout *layout,
+                      PyObject *sources, PyObject *stream)
+{
+    const bool small = out == Py_None && core_dtype_kind(layout->dtype) &&
+                       core_count(layout) <= CORE_TRIVIAL_BYTES && core_on_host(sources);
+    PyObject *given = small ? new_ndarray(layout) : Py_NewRef(out);
+    *output = (core_output){ .handle = given ? wrap_plainly(given) : NULL };
+    if (output->handle)
+        output->result = Py_NewRef(given);
+    const bool open =
+        output->handle || (given && ask_python(output, given, layout, sources, stream));
+    Py_XDECREF(given);
+    return open && core_as_output(output->handle, &output->array);
+}
+
+PyObject *core_output_close(core_output *output, bool written)
+{
+    /* A handle that the caller made is the caller's to publish. */
+    if (written && output->result != output->handle && !core_info_of(output->array).device)
+        written = core_publish(output->array);
+    Py_XDECREF(output->handle);
+    if (!written)
+        Py_CLEAR(output->result);
+    return output->result;
+}
+
+PyObject *core_outputs_close(core_output *outputs, size_t count, bool written)
+{
+    PyObject *results = written ? PyTuple_New((Py_ssize_t)count) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        PyObject *result = core_output_close(&outputs[i], results != NULL);
+        if (!result || PyTuple_SetItem(results, (Py_ssize_t)i, result) != 0)
+            Py_CLEAR(results);
+    }
+    return results;
+}
+
+PyMethodDef core_operand_functions[] = {
+    { "connect", connect, METH_VARARGS, NULL },
+    { "read_all", read_all, METH_VARARGS, NULL },
+    { 0 },
+};
