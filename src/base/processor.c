@@ -65,30 +65,6 @@ void ferry_float_mode_restore(uint64_t mode)
         _mm_setcsr((unsigned)mode);
 }
 
-__attribute__((target("avx2"))) static void stream_lines(char *to, const char *from, size_t bytes)
-{
-    for (size_t at = 0; at < bytes; at += 64) {
-        __builtin_prefetch(from + at + 2048, 0, 2);
-        const __m256i low = _mm256_loadu_si256((const __m256i *)(from + at));
-        const __m256i high = _mm256_loadu_si256((const __m256i *)(from + at + 32));
-        _mm256_stream_si256((__m256i *)(to + at), low);
-        _mm256_stream_si256((__m256i *)(to + at + 32), high);
-    }
-    _mm_sfence();
-}
-
-void ferry_copy_uncached(void *to, const void *from, size_t bytes)
-{
-    if (bytes < 4096 || !__builtin_cpu_supports("avx2")) {
-        memcpy(to, from, bytes);
-        return;
-    }
-    const size_t head = -(uintptr_t)to % 64, body = (bytes - head) / 64 * 64;
-    memcpy(to, from, head);
-    stream_lines((char *)to + head, (const char *)from + head, body);
-    memcpy((char *)to + head + body, (const char *)from + head + body, bytes - head - body);
-}
-
 #else
 
 uint64_t ferry_float_mode_reset(void)
@@ -107,11 +83,6 @@ void ferry_float_mode_restore(uint64_t mode)
     __asm__ volatile("msr fpcr, %0" : : "r"(mode));
 #endif
     (void)mode;
-}
-
-void ferry_copy_uncached(void *to, const void *from, size_t bytes)
-{
-    memcpy(to, from, bytes);
 }
 
 #endif

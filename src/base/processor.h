@@ -1,4 +1,4 @@
-/* What differs between the host's processors: vector sets, floating-point modes, fast copies. */
+/* What differs between the host's processors: vector sets and floating-point modes. */
 #ifndef FERRY_BASE_PROCESSOR_H
 #define FERRY_BASE_PROCESSOR_H
 
@@ -21,8 +21,5 @@ ferry_status ferry_isa_choose(const char *name, ferry_isa *isa, ferry_error *err
  * subnormals, trap nothing. Returns what ferry_float_mode_restore needs. */
 uint64_t ferry_float_mode_reset(void);
 void ferry_float_mode_restore(uint64_t mode);
-
-/* memcpy past the cache, for a destination that nothing reads soon. */
-void ferry_copy_uncached(void *to, const void *from, size_t bytes);
 
 #endif

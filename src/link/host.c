@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "base/copying.h"
 #include "kernel/dialect.h"
 #include "link/cases.h"
 

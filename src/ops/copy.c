@@ -41,7 +41,7 @@ ferry_status ferry_copy_run(const ferry_request *request, const ferry_copy_job *
     if (ferry_copy_suits_driver(job, &request->options))
         return ferry_copy_by_driver(job, false, request->options.report, error);
     ferry_request own = *request;
-    own.optional = false;
+    own.optional = own.automatic = false;
     own.device_count = 1;
     own.devices[0] = job->to->device ? job->to->device : job->from->device;
     if (!own.devices[0])

@@ -82,8 +82,6 @@ static uint64_t preferred_chunk(const ferry_fitting *f, unsigned threads)
         return whole ? 16 * FERRY_GIB : 64 * FERRY_MIB;
     if (f->sequential)
         return FERRY_MIB;
-    if (!task->ops && f->fit->share[0].widen) /* enough to fill a slot when it has been halved */
-        return ferry_clamp(f->total / (threads * UINT64_C(4)), FERRY_MIB, 2 * f->slot);
     if (f->bridged) /* a thread waits for a slot's download, and queues its upload */
         return ferry_clamp(ferry_pow2_floor(f->total / 16), 512 * FERRY_KIB, FERRY_RELAY_BYTES / 2);
     if (f->relayed)
@@ -147,7 +145,8 @@ static void divide_threads(const ferry_fitting *f, unsigned threads)
     /* Leave cores for a driver's own threads, and wherever the link is full without them. */
     const ferry_store *source = f->task->operand[0]->store;
     const bool quick = f->relayed && (source->memory || source->device);
-    const unsigned spare = f->slow_calls || quick ? threads / 8 : 0;
+    const bool packs = f->relayed && fit->share[0].widen;
+    const unsigned spare = (f->slow_calls || quick) && !packs ? threads / 8 : 0;
     ferry_share *cpu = NULL;
     fit->lanes = fit->main_lanes = 0;
     for (size_t i = 0; i < fit->share_count; i++) {
@@ -200,8 +199,7 @@ static void survey(ferry_fitting *f)
         }
     }
     f->slot = FERRY_SLOT_BYTES * (f->slow_calls ? 2 : 1);
-    f->relayed =
-        !task->ops && f->routes & FERRY_ROUTE_STAGED && !f->sequential && !f->fit->share[0].widen;
+    f->relayed = !task->ops && f->routes & FERRY_ROUTE_STAGED && !f->sequential;
     f->bridged = f->relayed && task->operand[0]->store->device && task->operand[1]->store->device;
     f->item = ferry_max(ferry_max(f->fit->input_item, output_item), 1);
     if (f->space[FERRY_LENGTH] == FERRY_UNKNOWN ||

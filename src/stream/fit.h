@@ -8,7 +8,6 @@
 
 #define FERRY_SLOT_BYTES (2 * FERRY_MIB)
 #define FERRY_RELAY_BYTES (8 * FERRY_MIB)
-#define FERRY_BOUNCE_BYTES (256 * FERRY_KIB) /* of a file, on its way to being packed */
 #define FERRY_SMALL_RESULT 96 /* results up to this size need no buffer of their own */
 
 /* How one operand reaches one device. */
@@ -28,8 +27,10 @@ typedef struct ferry_share {
     void *widen;    /* the packed route's program, if staged inputs are to take it */
     bool peer;      /* a copy's source is on another device that it reaches directly */
     unsigned threads, lanes;
-    bool packs, bounces; /* so that a lane needs an inbox on the device, and a buffer for files */
     uint64_t scratch_bytes, slot_bytes;
+    /* For the packed route: on the device, for each lane or for the relay; and each lane's on the
+     * host, for data that is yet to be narrowed and for data that has been. */
+    uint64_t inbox_bytes, bounce_bytes, spill_bytes;
     uint64_t lane_host_bytes, lane_device_bytes;
     ferry_access access[FERRY_MAX_OPERANDS];
 } ferry_share;

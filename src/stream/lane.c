@@ -31,14 +31,17 @@ static ferry_status take_buffers(ferry_lane *lane, ferry_error *error)
             share->access[1 - k].route == FERRY_ROUTE_RESIDENT)
             lane->tally->routes |= copied ? FERRY_ROUTE_STAGED : access->route;
     }
+    if (share->bounce_bytes)
+        FERRY_TRY(ferry_run_take(run, NULL, cpu, FERRY_BLOCK_HOST, share->bounce_bytes,
+                                 &lane->bounce, error));
+    if (share->spill_bytes)
+        FERRY_TRY(ferry_run_take(run, NULL, cpu, FERRY_BLOCK_HOST, share->spill_bytes, &lane->spill,
+                                 error));
     if (!device->ops || run->fit.relay_bytes)
         return FERRY_OK;
-    if (share->packs)
-        FERRY_TRY(ferry_run_take(run, lane->tally, device, FERRY_BLOCK_DEVICE, share->slot_bytes,
+    if (share->inbox_bytes)
+        FERRY_TRY(ferry_run_take(run, lane->tally, device, FERRY_BLOCK_DEVICE, share->inbox_bytes,
                                  &lane->inbox, error));
-    if (share->bounces)
-        FERRY_TRY(ferry_run_take(run, NULL, cpu, FERRY_BLOCK_HOST, FERRY_BOUNCE_BYTES,
-                                 &lane->bounce, error));
     FERRY_TRY(ferry_channel_take(device, run->trace || lane->to_time, &lane->channel, error));
     lane->track = ferry_track_open(run->trace, device, lane->channel->queue);
     return FERRY_OK;
@@ -92,6 +95,7 @@ void ferry_lane_close(ferry_lane *lane)
     }
     ferry_block_give(lane->inbox);
     ferry_block_give(lane->bounce);
+    ferry_block_give(lane->spill);
     ferry_block_give(lane->scratch);
     for (unsigned k = 0; k < lane->run->task->operands; k++)
         ferry_block_give(lane->buffer[k]);
@@ -218,7 +222,8 @@ static ferry_status copy_on_device(ferry_lane *lane, ferry_entry *entry, ferry_e
 ferry_status ferry_lane_process(ferry_lane *lane, ferry_entry *entry, ferry_error *error)
 {
     if (lane->run->fit.relay_bytes)
-        return ferry_relay_process(lane->run, entry, error);
+        return (lane->run->relay.inbox ? ferry_relay_pack : ferry_relay_process)(lane, entry,
+                                                                                 error);
     if (!lane->run->task->ops)
         return (lane->channel ? copy_on_device : copy_on_host)(lane, entry, error);
     ferry_chunk chunk;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/copying.h"
 #include "stream/narrow.h"
 
 #define LEAST_IN_MEMORY (8 * 0x1p20)
@@ -47,18 +48,33 @@ double ferry_packing_survey(const ferry_task *task, double bytes)
                                  : 1;
 }
 
-static ferry_status widen(ferry_device *device, ferry_queue queue, void *program, ferry_mem slot,
-                          ferry_span to, size_t blocks, ferry_error *error)
+ferry_status ferry_packing_widen(const ferry_device *device, ferry_queue queue, ferry_track *track,
+                                 void *program, ferry_packed_slot slot, ferry_error *error)
 {
-    const ferry_widen_args args = { .to = to.offset, .words = blocks * NARROW_WORDS };
+    const ferry_widen_args args = { .records = slot.records, .blocks = slot.blocks };
     const ferry_launch launch = { .program = program,
                                   .kernel = "widen",
-                                  .buffers = (const ferry_mem[]){ slot, to.mem },
+                                  .buffers = (const ferry_mem[]){ slot.inbox, slot.to },
                                   .buffer_count = 2,
                                   .args = &args,
                                   .args_bytes = sizeof args,
-                                  .groups = args.words / device->facts.group_size };
-    return device->ops->launch(device->self, queue, &launch, error);
+                                  .groups = slot.blocks * NARROW_WORDS / device->facts.group_size };
+    const size_t first = slot.records / 64 * 64;
+    FERRY_TRY(ferry_queue_transfer(device, queue, track, (ferry_span){ slot.inbox, first },
+                                   slot.host + first, slot.end - first, true, error));
+    ferry_track_begin(track);
+    const ferry_status status = device->ops->launch(device->self, queue, &launch, error);
+    ferry_track_end(track, "unpack", slot.blocks * NARROW_BLOCK);
+    return status;
+}
+
+static ferry_packed_slot slot_of(const ferry_narrower *narrower, ferry_mem inbox, ferry_mem to)
+{
+    return (ferry_packed_slot){ .host = narrower->slot,
+                                .inbox = inbox,
+                                .to = to,
+                                .blocks = narrower->blocks,
+                                .end = narrower->used };
 }
 
 enum {
@@ -87,7 +103,7 @@ static ferry_status run_trial(ferry_device *device, void *program, char *host, f
     char *slot = host + TRIAL_BYTES, *back = slot + TRIAL_SLOT;
     make_trial((u64 *)(void *)host);
     ferry_narrower narrower =
-        ferry_narrower_start(slot, TRIAL_SLOT, TRIAL_BYTES, FERRY_ISA_BASELINE);
+        ferry_narrower_start(slot, TRIAL_SLOT, TRIAL_BYTES, 0, FERRY_ISA_BASELINE);
     ferry_narrower_add(&narrower, host, TRIAL_BYTES);
     ferry_channel *channel;
     ferry_block *inbox = NULL, *array = NULL;
@@ -96,10 +112,8 @@ static ferry_status run_trial(ferry_device *device, void *program, char *host, f
     const bool failed =
         ferry_block_take(device, FERRY_BLOCK_DEVICE, TRIAL_SLOT, 0, &inbox, error) ||
         ferry_block_take(device, FERRY_BLOCK_DEVICE, TRIAL_BYTES, 0, &array, error) ||
-        ops->transfer(device->self, queue, (ferry_span){ inbox->mem, 0 }, slot, narrower.used, true,
-                      error) ||
-        widen(device, queue, program, inbox->mem, (ferry_span){ array->mem, 0 }, narrower.blocks,
-              error) ||
+        ferry_packing_widen(device, queue, NULL, program,
+                            slot_of(&narrower, inbox->mem, array->mem), error) ||
         ops->transfer(device->self, queue, (ferry_span){ array->mem, 0 }, back, TRIAL_BYTES, false,
                       error);
     if (failed)
@@ -140,11 +154,12 @@ static ferry_status narrow(const ferry_lane *lane, ferry_narrower *narrower, fer
 {
     if (from.data)
         ferry_narrower_add(narrower, from.data, from.bytes);
-    for (size_t bytes;
-         !from.data && (bytes = ferry_min(ferry_narrower_room(narrower), FERRY_BOUNCE_BYTES));
-         from.offset += bytes) {
+    for (size_t bytes; !from.data && from.bytes && (bytes = ferry_narrower_room(narrower));) {
+        bytes = ferry_min(ferry_min(bytes, from.bytes), lane->share->bounce_bytes);
         FERRY_TRY(from.store->ops->read(from.store, from.offset, lane->bounce->host, bytes, error));
         ferry_narrower_add(narrower, lane->bounce->host, bytes);
+        from.offset += bytes;
+        from.bytes -= bytes;
     }
     return FERRY_OK;
 }
@@ -156,16 +171,16 @@ ferry_status ferry_packing_send(ferry_lane *lane, char *slot, ferry_source_run f
     const ferry_share *share = lane->share;
     ferry_queue queue = lane->channel->queue;
     const double start = ferry_run_now(run);
-    ferry_narrower narrower =
-        ferry_narrower_start(slot, share->slot_bytes, from.bytes, run->request->runtime->isa);
+    ferry_narrower narrower = ferry_narrower_start(slot, share->slot_bytes, from.bytes, to.offset,
+                                                   run->request->runtime->isa);
     ferry_source_run next = from;
     next.bytes = ferry_min(from.bytes, share->slot_bytes);
     const bool forced = run->request->options.route == FERRY_ROUTE_PACKED;
     if (!from.data || forced || sample(next, SLOT_SAMPLES) < WORTH_IT)
         FERRY_TRY(narrow(lane, &narrower, from, error));
-    *sent = narrower.blocks ? narrower.blocks * NARROW_BLOCK : next.bytes;
+    *sent = narrower.blocks ? narrower.to - to.offset : next.bytes;
     if (!narrower.blocks && from.data)
-        memcpy(slot, from.data, *sent);
+        ferry_copy_cached(slot, from.data, *sent);
     else if (!narrower.blocks)
         FERRY_TRY(from.store->ops->read(from.store, from.offset, slot, *sent, error));
     ferry_run_step(run, from.data ? FERRY_STEP_COPY : FERRY_STEP_FILES,
@@ -174,12 +189,6 @@ ferry_status ferry_packing_send(ferry_lane *lane, char *slot, ferry_source_run f
         return ferry_queue_transfer(share->device, queue, lane->track, to, slot, *sent, true,
                                     error);
     lane->tally->routes |= FERRY_ROUTE_PACKED;
-    FERRY_TRY(ferry_queue_transfer(share->device, queue, lane->track,
-                                   (ferry_span){ lane->inbox->mem, 0 }, slot, narrower.used, true,
-                                   error));
-    ferry_track_begin(lane->track);
-    const ferry_status status =
-        widen(share->device, queue, share->widen, lane->inbox->mem, to, narrower.blocks, error);
-    ferry_track_end(lane->track, "unpack", *sent);
-    return status;
+    return ferry_packing_widen(share->device, queue, lane->track, share->widen,
+                               slot_of(&narrower, lane->inbox->mem, to.mem), error);
 }

@@ -10,6 +10,18 @@ double ferry_packing_survey(const ferry_task *task, double bytes);
 /* The device's kernel, checked on first use. While recipes are being collected it may be NULL. */
 ferry_status ferry_packing_program(ferry_device *device, void **program, ferry_error *error);
 
+/* A filled slot. Its records start at the offset `records`, and all else lies between them and
+ * `end`. */
+typedef struct ferry_packed_slot {
+    char *host;
+    ferry_mem inbox, to; /* a buffer of the slot's size, and the one that the records point into */
+    size_t records, blocks, end;
+} ferry_packed_slot;
+
+/* Queues its upload, and the kernel. */
+ferry_status ferry_packing_widen(const ferry_device *device, ferry_queue queue, ferry_track *track,
+                                 void *program, ferry_packed_slot slot, ferry_error *error);
+
 /* A run of an operand's bytes: in memory, or else in its store from `offset`. */
 typedef struct ferry_source_run {
     const char *data;

@@ -4,10 +4,13 @@
  * Against a ring per thread, this makes a quarter of the driver calls, each of which leaves the
  * link idle for some microseconds; and the whole ring stays in the last-level cache, from which the
  * device reads faster than from memory that the threads are busy with. */
-#include <string.h>
-
+#include "base/copying.h"
 #include "device/resident.h"
 #include "stream/run.h"
+
+/* An upload this short would still be in the cores' own caches, which the device reads at half of
+ * the rate of memory. A longer one has moved on to the last level by its turn. */
+#define SHORT_UPLOAD (48 * FERRY_MIB)
 
 /* The copy is cut into batches of one slot's size. Batch b uses slot b % slot_count. */
 static uint64_t batch_bytes(const ferry_run *run, uint64_t batch)
@@ -16,28 +19,38 @@ static uint64_t batch_bytes(const ferry_run *run, uint64_t batch)
     return ferry_min(size, total - ferry_min(total, batch * size));
 }
 
-/* Queues the transfer of `batch`, after which its slot is ready for the threads of `next`. */
-static ferry_status queue_batch(ferry_run *run, uint64_t batch, uint64_t next, ferry_error *error)
+/* `first` counts from the start of the copy. */
+static ferry_status queue_range(ferry_run *run, uint64_t first, uint64_t bytes, ferry_error *error)
 {
-    ferry_relay *relay = &run->relay;
-    const ferry_device *device = run->fit.share[0].device;
+    const ferry_relay *relay = &run->relay;
     const ferry_view *view = run->task->operand[relay->up];
-    const size_t index = batch % relay->slot_count;
-    ferry_queue queue = relay->channel->queue;
-    char *host = relay->slots[index].block->host;
-    const uint64_t offset = view->offset + batch * run->fit.relay_bytes;
-    for (uint64_t done = 0, bytes = batch_bytes(run, batch), n; done < bytes; done += n) {
-        const ferry_span span = ferry_resident_span(view->store, offset + done, &n);
+    const uint64_t size = run->fit.relay_bytes;
+    char *host = relay->slots[first / size % relay->slot_count].block->host + first % size;
+    for (uint64_t done = 0, n; done < bytes; done += n) {
+        const ferry_span span = ferry_resident_span(view->store, view->offset + first + done, &n);
         n = ferry_min(n, bytes - done);
-        FERRY_TRY(ferry_queue_transfer(device, queue, relay->track, span, host + done, n, relay->up,
-                                       error));
+        FERRY_TRY(ferry_queue_transfer(run->fit.share[0].device, relay->channel->queue,
+                                       relay->track, span, host + done, n, relay->up, error));
     }
-    if (!batch_bytes(run, next))
-        return FERRY_OK;
-    FERRY_TRY(
-        device->ops->fence_record(device->self, queue, &relay->channel->fences[index], error));
-    relay->slots[index].fenced = next + 1;
     return FERRY_OK;
+}
+
+ferry_status ferry_relay_fence(ferry_run *run, uint64_t batch, ferry_error *error)
+{
+    const ferry_device *device = run->fit.share[0].device;
+    ferry_channel *channel = run->relay.channel;
+    const size_t index = batch % run->relay.slot_count;
+    FERRY_TRY(
+        device->ops->fence_record(device->self, channel->queue, &channel->fences[index], error));
+    run->relay.slots[index].fenced = batch + 1;
+    return FERRY_OK;
+}
+
+static ferry_status queue_download(ferry_run *run, uint64_t batch, ferry_error *error)
+{
+    const uint64_t bytes = batch_bytes(run, batch);
+    FERRY_TRY(queue_range(run, batch * run->fit.relay_bytes, bytes, error));
+    return bytes ? ferry_relay_fence(run, batch, error) : FERRY_OK;
 }
 
 /* If pinning fails, the ring ends there; and with no slot at all it uses ordinary memory. Between
@@ -84,9 +97,9 @@ ferry_status ferry_relay_open(ferry_run *run, ferry_error *error)
         if (relay->up)
             relay->slots[batch].ready = batch + 1;
         else
-            FERRY_TRY(queue_batch(run, batch, batch, error));
+            FERRY_TRY(queue_download(run, batch, error));
     }
-    return FERRY_OK;
+    return run->fit.share[0].inbox_bytes ? ferry_relay_pack_open(run, error) : FERRY_OK;
 }
 
 ferry_status ferry_relay_close(ferry_run *run, ferry_error *error)
@@ -96,22 +109,26 @@ ferry_status ferry_relay_close(ferry_run *run, ferry_error *error)
     if (!relay->channel)
         return FERRY_OK;
     const bool idle = !relay->up && run->bytes_done == run->space[FERRY_LENGTH];
-    const ferry_status status =
-        idle ? FERRY_OK : device->ops->finish(device->self, relay->channel->queue, error);
+    ferry_status status = relay->inbox ? ferry_relay_pack_close(run, error) : FERRY_OK;
+    if (status != FERRY_OK)
+        (void)device->ops->finish(device->self, relay->channel->queue, NULL);
+    else if (!idle)
+        status = device->ops->finish(device->self, relay->channel->queue, error);
     ferry_track_close(relay->track);
     ferry_channel_give(device, relay->channel, status == FERRY_OK);
     for (unsigned i = 0; i < relay->slot_count; i++)
         ferry_block_give(relay->slots[i].block);
+    ferry_block_give(relay->inbox);
     return status;
 }
 
 /* One thread waits in the driver, and the others for that one. */
-static ferry_status await_slot(ferry_run *run, uint64_t batch, ferry_error *error)
+ferry_status ferry_relay_await(ferry_run *run, uint64_t batch, ferry_error *error)
 {
     const ferry_device *device = run->fit.share[0].device;
     const size_t index = batch % run->relay.slot_count;
     ferry_relay_slot *slot = &run->relay.slots[index];
-    for (double since = 0; slot->ready != batch + 1;) {
+    for (double since = 0; slot->ready <= batch;) {
         uint_least64_t mine = batch + 1;
         if (run->failed)
             return ferry_fail(error, FERRY_E_CANCELLED, "the job has stopped");
@@ -125,26 +142,80 @@ static ferry_status await_slot(ferry_run *run, uint64_t batch, ferry_error *erro
     return FERRY_OK;
 }
 
-ferry_status ferry_relay_process(ferry_run *run, ferry_entry *entry, ferry_error *error)
+/* Nothing overlaps the filling of the first slot, so it goes in parts: a quarter, another, and the
+ * rest. 0 if the pieces are too large for that. */
+static uint64_t early_quarter(const ferry_run *run, uint64_t batch)
+{
+    const uint64_t size = run->fit.relay_bytes;
+    return !batch && batch_bytes(run, 0) == size && size % (4 * run->fit.count[FERRY_LENGTH]) == 0
+               ? size / 4
+               : 0;
+}
+
+static ferry_status send(ferry_run *run, const ferry_entry *entry, ferry_error *error)
 {
     ferry_relay *relay = &run->relay;
     const uint64_t first = entry->box.first[FERRY_LENGTH], bytes = entry->box.count[FERRY_LENGTH];
-    const uint64_t batch = first / run->fit.relay_bytes, next = batch + relay->slot_count;
+    const uint64_t batch = first / run->fit.relay_bytes, quarter = early_quarter(run, batch);
+    const uint64_t next = batch + relay->slot_count;
     ferry_relay_slot *slot = &relay->slots[batch % relay->slot_count];
-    const ferry_view *far = run->task->operand[!relay->up];
-    char *piece = slot->block->host + first % run->fit.relay_bytes;
-    FERRY_TRY(await_slot(run, batch, error));
-    const double start = ferry_run_now(run);
-    if (relay->up)
-        FERRY_TRY(ferry_view_read(far, &entry->box, piece, error));
-    else if (far->store->memory)
-        ferry_run_deliver(run, far, ferry_entry_data(run, entry, 1, &entry->box), piece, bytes);
-    else
-        FERRY_TRY(ferry_view_write(far, &entry->box, piece, error));
-    ferry_run_step(run, ferry_step_kind_of(far), relay->up ? "stage" : "deliver", start, bytes);
-    if (atomic_fetch_add(&slot->done, bytes) + bytes == batch_bytes(run, batch)) {
-        slot->done = 0;
-        FERRY_TRY(queue_batch(run, relay->up ? batch : next, next, error));
+    if (quarter) {
+        const uint64_t part = ferry_min(first / quarter, FERRY_EARLY_PARTS - 1);
+        const uint64_t size = part == FERRY_EARLY_PARTS - 1 ? 2 * quarter : quarter;
+        if (atomic_fetch_add(&relay->early[part], bytes) + bytes == size)
+            FERRY_TRY(queue_range(run, part * quarter, size, error));
     }
+    if (atomic_fetch_add(&slot->done, bytes) + bytes < batch_bytes(run, batch))
+        return FERRY_OK;
+    slot->done = 0;
+    if (!quarter)
+        FERRY_TRY(queue_range(run, batch * run->fit.relay_bytes, batch_bytes(run, batch), error));
+    return batch_bytes(run, next) ? ferry_relay_fence(run, next, error) : FERRY_OK;
+}
+
+static ferry_status stage(ferry_run *run, const ferry_entry *entry, char *piece, ferry_error *error)
+{
+    const ferry_view *from = run->task->operand[0];
+    const char *data = ferry_entry_data(run, entry, 0, &entry->box);
+    const uint64_t bytes = entry->box.count[FERRY_LENGTH];
+    const double start = ferry_run_now(run);
+    if (!data)
+        FERRY_TRY(ferry_view_read(from, &entry->box, piece, error));
+    else if (run->space[FERRY_LENGTH] <= SHORT_UPLOAD)
+        ferry_copy_uncached(piece, data, bytes);
+    else
+        ferry_copy_cached(piece, data, bytes);
+    ferry_run_step(run, ferry_step_kind_of(from), "stage", start, bytes);
+    return send(run, entry, error);
+}
+
+static ferry_status deliver(ferry_run *run, const ferry_entry *entry, char *piece,
+                            ferry_error *error)
+{
+    const ferry_view *to = run->task->operand[1];
+    const uint64_t bytes = entry->box.count[FERRY_LENGTH];
+    const uint64_t batch = entry->box.first[FERRY_LENGTH] / run->fit.relay_bytes;
+    ferry_relay_slot *slot = &run->relay.slots[batch % run->relay.slot_count];
+    const double start = ferry_run_now(run);
+    if (to->store->memory)
+        ferry_run_deliver(run, to, ferry_entry_data(run, entry, 1, &entry->box), piece, bytes);
+    else
+        FERRY_TRY(ferry_view_write(to, &entry->box, piece, error));
+    ferry_run_step(run, ferry_step_kind_of(to), "deliver", start, bytes);
+    if (atomic_fetch_add(&slot->done, bytes) + bytes < batch_bytes(run, batch))
+        return FERRY_OK;
+    slot->done = 0;
+    return queue_download(run, batch + run->relay.slot_count, error);
+}
+
+ferry_status ferry_relay_process(ferry_lane *lane, ferry_entry *entry, ferry_error *error)
+{
+    ferry_run *run = lane->run;
+    const ferry_relay *relay = &run->relay;
+    const uint64_t first = entry->box.first[FERRY_LENGTH], batch = first / run->fit.relay_bytes;
+    char *piece =
+        relay->slots[batch % relay->slot_count].block->host + first % run->fit.relay_bytes;
+    FERRY_TRY(ferry_relay_await(run, batch, error));
+    FERRY_TRY((relay->up ? stage : deliver)(run, entry, piece, error));
     return ferry_run_finish(run, entry, error);
 }

@@ -2,6 +2,7 @@
  * the lane's thread fills or empties the next. */
 #include <string.h>
 
+#include "base/copying.h"
 #include "stream/packing.h"
 
 /* A download larger than this would only push itself out of the cache. */
@@ -159,7 +160,7 @@ ferry_status ferry_ring_send(ferry_lane *lane, unsigned operand, const ferry_box
         const size_t bytes = ferry_volume(piece.count) * item;
         const double start = ferry_run_now(lane->run);
         if (data)
-            memcpy(step->slot->host, data + done * item, bytes);
+            ferry_copy_cached(step->slot->host, data + done * item, bytes);
         else
             FERRY_TRY(ferry_view_read(view, &piece, step->slot->host, error));
         ferry_run_step(lane->run, ferry_step_kind_of(view), "stage", start, bytes);

@@ -42,13 +42,24 @@ typedef struct ferry_relay_slot {
     atomic_uint_least64_t ready;  /* that batch may use the slot */
     atomic_uint_least64_t fenced; /* it may once the slot's fence has passed; nobody waits yet */
     atomic_uint_least64_t done;   /* bytes of the batch that threads have moved */
+    /* In a packed upload: */
+    size_t blocks, used; /* what has been handed out, of records and of the room after them */
+    ferry_mem to;
+    atomic_uint writers; /* threads that are filling it, and one more while it is the open slot */
 } ferry_relay_slot;
+
+#define FERRY_EARLY_PARTS 3
 
 typedef struct ferry_relay {
     bool up;
     unsigned slot_count;
     ferry_channel *channel;
     ferry_track *track;
+    ferry_block *inbox; /* on the device, if it is a packed upload */
+    pthread_mutex_t inbox_lock;
+    _Alignas(64) pthread_mutex_t lock; /* guards the handing out of the open batch's room */
+    atomic_uint_least64_t open;
+    atomic_uint_least64_t early[FERRY_EARLY_PARTS]; /* bytes done of the first batch's parts */
     ferry_relay_slot slots[FERRY_CHANNEL_FENCES];
 } ferry_relay;
 
@@ -134,7 +145,7 @@ typedef struct ferry_lane {
     bool open, retired;
     ferry_block *scratch, *buffer[FERRY_MAX_OPERANDS];
     /* Only on a device: */
-    ferry_block *inbox, *bounce; /* for the packed route */
+    ferry_block *inbox, *bounce, *spill; /* for the packed route */
     ferry_channel *channel;
     ferry_track *track;
     ferry_step ring[FERRY_CHANNEL_FENCES];
@@ -273,8 +284,20 @@ void ferry_run_deliver(const ferry_run *run, const ferry_view *view, char *to, c
 /* relay.c: a staged copy. Closing waits for what is queued, and is safe after any failure. */
 
 ferry_status ferry_relay_open(ferry_run *run, ferry_error *error);
-ferry_status ferry_relay_process(ferry_run *run, ferry_entry *entry, ferry_error *error);
+ferry_status ferry_relay_process(ferry_lane *lane, ferry_entry *entry, ferry_error *error);
 ferry_status ferry_relay_close(ferry_run *run, ferry_error *error);
+/* Waits until `batch`, or a later one, may use its slot. */
+ferry_status ferry_relay_await(ferry_run *run, uint64_t batch, ferry_error *error);
+/* `batch` may use its slot after all that is now queued. */
+ferry_status ferry_relay_fence(ferry_run *run, uint64_t batch, ferry_error *error);
+
+/* relay_packed.c: the same for a packed upload */
+
+/* Without the memory for it, the upload is staged plainly. */
+ferry_status ferry_relay_pack_open(ferry_run *run, ferry_error *error);
+ferry_status ferry_relay_pack(ferry_lane *lane, ferry_entry *entry, ferry_error *error);
+/* Queues what is left, unless the job has failed. */
+ferry_status ferry_relay_pack_close(ferry_run *run, ferry_error *error);
 
 /* gather.c: between a resident view and a packed buffer on the same device */
 

@@ -3,6 +3,8 @@
 #include "stream/fitting.h"
 #include "stream/narrow.h"
 
+#define BOUNCE_BYTES (256 * FERRY_KIB) /* it stays in a core's own cache */
+
 static bool aligned(const ferry_view *view, uint64_t alignment)
 {
     return ((uintptr_t)view->store->memory + view->offset) % alignment == 0;
@@ -47,6 +49,26 @@ static bool usable_in_place(const ferry_fitting *f, const ferry_device *device, 
            (f->space[FERRY_OUTER] == 1 || sequence <= step || sequence % alignment == 0);
 }
 
+static void size_packing(const ferry_fitting *f, ferry_share *share)
+{
+    const uint64_t slot = f->relayed ? ferry_block_size(f->fit->relay_bytes) : share->slot_bytes;
+    const uint64_t small = ferry_clamp(ferry_block_size(ferry_fit_bytes(f->fit, f->task, 0)),
+                                       FERRY_LEAST_NARROW_SLOT, ferry_min(slot, BOUNCE_BYTES));
+    share->inbox_bytes = share->bounce_bytes = share->spill_bytes = 0;
+    for (unsigned k = 0; k < f->task->inputs && share->widen; k++) {
+        const ferry_view *view = f->task->operand[k];
+        if (share->access[k].route != FERRY_ROUTE_STAGED || view->store->device ||
+            slot < FERRY_LEAST_NARROW_SLOT)
+            continue;
+        share->inbox_bytes = slot;
+        share->spill_bytes = f->relayed ? small : 0;
+        if (view->store->memory ? f->relayed && !view->dense : !view->store->sequential)
+            share->bounce_bytes = small;
+    }
+    share->lane_device_bytes += f->relayed ? 0 : share->inbox_bytes;
+    share->lane_host_bytes += share->bounce_bytes + share->spill_bytes;
+}
+
 static void size_lane(const ferry_fitting *f, ferry_share *share, uint64_t slot_limit)
 {
     const ferry_task *task = f->task;
@@ -87,17 +109,7 @@ static void size_lane(const ferry_fitting *f, ferry_share *share, uint64_t slot_
     }
     share->slot_bytes = ferry_block_size(ferry_min(staged, slot_limit));
     share->lane_host_bytes += share->slot_bytes * fit->ring;
-    share->packs = share->bounces = false;
-    for (unsigned k = 0; k < task->inputs && share->widen; k++) {
-        const ferry_store *store = task->operand[k]->store;
-        if (share->access[k].route != FERRY_ROUTE_STAGED || store->device ||
-            share->slot_bytes < FERRY_LEAST_NARROW_SLOT)
-            continue;
-        share->packs = true;
-        share->bounces = share->bounces || (!store->memory && !store->sequential);
-    }
-    share->lane_device_bytes += share->packs ? share->slot_bytes : 0;
-    share->lane_host_bytes += share->bounces ? FERRY_BOUNCE_BYTES : 0;
+    size_packing(f, share);
 }
 
 /* Nothing overlaps the first slot or the last, so a short copy takes smaller ones. */
@@ -126,7 +138,7 @@ void ferry_fitting_size(ferry_fitting *f, uint64_t elements, bool frugal)
     ferry_fit *fit = f->fit;
     const ferry_task *task = f->task;
     /* The device reads slots faster while they all stay in the last-level cache. */
-    fit->ring = task->operands > task->inputs && (task->ops || !fit->share[0].widen) ? 3 : 2;
+    fit->ring = task->operands > task->inputs ? 3 : 2;
     if (f->relayed)
         fit->ring = FERRY_CHANNEL_FENCES;
     if (frugal)
@@ -175,7 +187,8 @@ ferry_status ferry_fitting_check(const ferry_fitting *f, ferry_error *error)
     for (size_t i = 0; i < f->fit->share_count; i++) {
         const ferry_share *share = &f->fit->share[i];
         const ferry_facts *facts = &share->device->facts;
-        const uint64_t need = share->lane_device_bytes * share->lanes;
+        const uint64_t need =
+            share->lane_device_bytes * share->lanes + (f->relayed ? share->inbox_bytes : 0);
         if (need > share->limit)
             return over_budget(f, facts->id, need, share->limit, "--device-memory", error);
         uint64_t largest = share->scratch_bytes;

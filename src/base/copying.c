@@ -1,0 +1,68 @@
+#include "base/copying.h"
+
+#include <string.h>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+
+#define LINE 64
+#define LEAST_CACHED (32 * 1024) /* less than this is over before reading ahead has begun to pay \
+                                  */
+#define LEAST_UNCACHED 4096
+#define AVX2 __attribute__((target("avx2,prfchw")))
+
+typedef void body_fn(char *to, const char *from, size_t bytes);
+
+AVX2 static void store_lines(char *to, const char *from, size_t bytes)
+{
+    for (size_t step = 0; step < bytes; step += FERRY_READ_STEP) {
+        ferry_read_ahead(from + step);
+#pragma GCC unroll 4
+        for (size_t at = step; at < step + FERRY_READ_STEP; at += LINE) {
+            ferry_write_ahead(to + at + FERRY_WRITE_LEAD);
+            const __m256i low = _mm256_loadu_si256((const __m256i *)(from + at));
+            const __m256i high = _mm256_loadu_si256((const __m256i *)(from + at + 32));
+            _mm256_store_si256((__m256i *)(to + at), low);
+            _mm256_store_si256((__m256i *)(to + at + 32), high);
+        }
+    }
+}
+
+AVX2 static void stream_lines(char *to, const char *from, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += LINE) {
+        __builtin_prefetch((const void *)((uintptr_t)from + at + 2048), 0, 2);
+        const __m256i low = _mm256_loadu_si256((const __m256i *)(from + at));
+        const __m256i high = _mm256_loadu_si256((const __m256i *)(from + at + 32));
+        _mm256_stream_si256((__m256i *)(to + at), low);
+        _mm256_stream_si256((__m256i *)(to + at + 32), high);
+    }
+    _mm_sfence();
+}
+
+/* `body` gets an aligned destination and whole steps. */
+static void copy_by(body_fn *body, size_t least, char *to, const char *from, size_t bytes)
+{
+    if (bytes < least || !__builtin_cpu_supports("avx2")) {
+        memcpy(to, from, bytes);
+        return;
+    }
+    const size_t head = -(uintptr_t)to % LINE, tail = (bytes - head) % FERRY_READ_STEP;
+    memcpy(to, from, head);
+    body(to + head, from + head, bytes - head - tail);
+    memcpy(to + bytes - tail, from + bytes - tail, tail);
+}
+
+#else
+#define copy_by(body, least, to, from, bytes) memcpy(to, from, bytes)
+#endif
+
+void ferry_copy_cached(void *to, const void *from, size_t bytes)
+{
+    copy_by(store_lines, LEAST_CACHED, to, from, bytes);
+}
+
+void ferry_copy_uncached(void *to, const void *from, size_t bytes)
+{
+    copy_by(stream_lines, LEAST_UNCACHED, to, from, bytes);
+}
