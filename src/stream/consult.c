@@ -113,7 +113,7 @@ static void order_start(ferry_run *run, ferry_steering *steering, const ferry_de
         order.queues = (unsigned)fmin(fmin(demand->threads, 16), ceil(bytes / BYTES_A_QUEUE));
         order.slot_bytes = FERRY_SLOT_BYTES * (device->facts.slow_calls ? 2 : 1);
         if (stages && !decision->urgent && !run->request->options.host_memory)
-            order.slots = order.queues * (demand->flow.out > 0 ? 3 : 2);
+            order.slots = 2 * order.queues;
     }
     ferry_planner_order(steering->planner, &order);
 }

@@ -12,6 +12,11 @@
 #define QUEUES 4
 /* One download runs and the next is queued. More would push the slots out of the cache. */
 #define BRIDGE_THREADS 2
+/* Beside porters: enough for a slot to be at each stage of its way, with one to spare. */
+#define PORTED_LANES 6
+/* So little would still be in the cores' own caches, which a device reads at half of the rate of
+ * memory. More has moved on to the last level by its turn. */
+#define SHORT_UPLOAD (64 * FERRY_MIB)
 /* Working memory that a job may take without needing it. */
 #define MODEST_MEMORY (256 * FERRY_MIB)
 
@@ -84,9 +89,10 @@ static uint64_t preferred_chunk(const ferry_fitting *f, unsigned threads)
         return FERRY_MIB;
     if (f->bridged) /* a thread waits for a slot's download, and queues its upload */
         return ferry_clamp(ferry_pow2_floor(f->total / 16), 512 * FERRY_KIB, FERRY_RELAY_BYTES / 2);
+    if (f->relayed && f->total >= 256 * FERRY_MIB)
+        return (f->fit->share[0].widen ? 1024 : 512) * FERRY_KIB;
     if (f->relayed)
-        return ferry_clamp(f->total / 32, 128 * FERRY_KIB,
-                           (f->total < 256 * FERRY_MIB ? 256 : 512) * FERRY_KIB);
+        return ferry_clamp(f->total / 128, 128 * FERRY_KIB, 256 * FERRY_KIB);
     if (!(f->routes & ~(unsigned)(FERRY_ROUTE_RESIDENT | FERRY_ROUTE_DIRECT | FERRY_ROUTE_PEER)) &&
         f->fit->share_count == 1)
         return ferry_clamp(f->total / (task->ops ? 8 : 1), FERRY_SLOT_BYTES, 32 * FERRY_MIB);
@@ -104,6 +110,8 @@ static uint64_t preferred_chunk(const ferry_fitting *f, unsigned threads)
     /* Chunks take their turns in the driver, and nothing overlaps the first one's staging. This
      * size balances the two. */
     const double balanced = sqrt((double)f->total * (double)SMALL_CHUNK * (reduces ? 4 : 1));
+    if (f->portable && threads > PORTED_LANES)
+        return ferry_clamp((uint64_t)balanced, 2 * SMALL_CHUNK, FERRY_RELAY_BYTES);
     return ferry_clamp(ferry_max(f->total / (threads * UINT64_C(2)), (uint64_t)balanced),
                        2 * SMALL_CHUNK, most);
 }
@@ -136,6 +144,21 @@ static void shape_chunk(const ferry_fitting *f, uint64_t elements, bool frugal)
         f->fit->chunks = FERRY_UNKNOWN;
 }
 
+/* How many threads could share the copying of such chunks; 0 if each lane should do its own. */
+static unsigned copiers(const ferry_fitting *f, unsigned threads)
+{
+    const ferry_fit *fit = f->fit;
+    if (!f->portable || threads <= PORTED_LANES ||
+        ferry_volume(fit->count) * f->item < 4 * FERRY_PIECE_BYTES)
+        return 0;
+    for (unsigned k = 0; k < f->task->operands; k++)
+        if (fit->share[0].access[k].route == FERRY_ROUTE_STAGED &&
+            !ferry_view_contiguous(f->task->operand[k], fit->count))
+            return 0;
+    return (unsigned)ferry_min(ferry_min(threads, MOST_STAGERS),
+                               f->total / (2 * FERRY_PIECE_BYTES));
+}
+
 /* Lanes that only queue work need few threads. Staging and the CPU divide the rest. */
 static void divide_threads(const ferry_fitting *f, unsigned threads)
 {
@@ -145,8 +168,9 @@ static void divide_threads(const ferry_fitting *f, unsigned threads)
     /* Leave cores for a driver's own threads, and wherever the link is full without them. */
     const ferry_store *source = f->task->operand[0]->store;
     const bool quick = f->relayed && (source->memory || source->device);
-    const bool packs = f->relayed && fit->share[0].widen;
-    const unsigned spare = (f->slow_calls || quick) && !packs ? threads / 8 : 0;
+    const bool pressed = f->relayed && (fit->share[0].widen || fit->uncached);
+    const unsigned spare = (f->slow_calls || quick) && !pressed ? threads / 8 : 0;
+    const unsigned sharing = copiers(f, threads - spare);
     ferry_share *cpu = NULL;
     fit->lanes = fit->main_lanes = 0;
     for (size_t i = 0; i < fit->share_count; i++) {
@@ -155,7 +179,7 @@ static void divide_threads(const ferry_fitting *f, unsigned threads)
         const bool stages = routes & (FERRY_ROUTE_STAGED | FERRY_ROUTE_DRIVER);
         uint64_t useful = f->bridged ? BRIDGE_THREADS : f->task->ops ? QUEUES : 1;
         if (stages && !f->sequential && !f->bridged)
-            useful = ferry_min(threads - spare, MOST_STAGERS);
+            useful = ferry_min(threads - spare, sharing ? PORTED_LANES : MOST_STAGERS);
         if (routes == FERRY_ROUTE_HOST) {
             cpu = share;
             continue;
@@ -178,7 +202,21 @@ static void divide_threads(const ferry_fitting *f, unsigned threads)
         fit->main_lanes += cpu->lanes;
         fit->lanes += cpu->lanes;
     }
-    fit->workers = (unsigned)ferry_min(threads, fit->main_lanes);
+    fit->porters = sharing > fit->main_lanes ? sharing - fit->main_lanes : 0;
+    fit->workers = (unsigned)ferry_min(threads, fit->main_lanes) + fit->porters;
+}
+
+static bool is_portable(const ferry_fitting *f)
+{
+    const ferry_share *share = &f->fit->share[0];
+    bool portable =
+        f->task->ops && f->fit->share_count == 1 && !share->widen && f->routes & FERRY_ROUTE_STAGED;
+    for (unsigned k = 0; k < f->task->operands && portable; k++) {
+        const ferry_view *view = f->task->operand[k];
+        portable = share->access[k].route != FERRY_ROUTE_STAGED ||
+                   (view->store->memory && view->dense && !ferry_fit_holds(f->fit, f->task, k));
+    }
+    return portable;
 }
 
 static void survey(ferry_fitting *f)
@@ -205,6 +243,8 @@ static void survey(ferry_fitting *f)
     if (f->space[FERRY_LENGTH] == FERRY_UNKNOWN ||
         __builtin_mul_overflow(ferry_volume(f->space) - f->fit->terms.done, f->item, &f->total))
         f->total = FERRY_UNKNOWN;
+    f->portable = is_portable(f);
+    f->fit->uncached = f->relayed && task->operand[0]->store->memory && f->total <= SHORT_UPLOAD;
 }
 
 /* With the chunks' shape given, only threads and overlap can be given up. */

@@ -8,6 +8,7 @@
 
 #define FERRY_SLOT_BYTES (2 * FERRY_MIB)
 #define FERRY_RELAY_BYTES (8 * FERRY_MIB)
+#define FERRY_PIECE_BYTES (256 * FERRY_KIB) /* that a porter carries at once */
 #define FERRY_SMALL_RESULT 96 /* results up to this size need no buffer of their own */
 
 /* How one operand reaches one device. */
@@ -50,7 +51,9 @@ typedef struct ferry_fit {
     uint64_t input_item;        /* input bytes per element of the space */
     uint64_t result_bytes, state_bytes;
     uint64_t relay_bytes; /* for a staged copy, the size of the slots that all lanes share */
+    bool uncached;        /* slots are filled past the cache */
     unsigned workers, lanes;
+    unsigned porters;    /* the workers that have no lane, and only copy */
     unsigned main_lanes; /* the rest are further queues of a device's first thread */
     unsigned ring;       /* slots per lane, or in the relay */
     unsigned window;     /* chunks between the oldest uncommitted one and the newest */

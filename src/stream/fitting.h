@@ -15,6 +15,7 @@ typedef struct ferry_fitting {
     unsigned threads; /* before any are given up */
     unsigned routes;  /* of all shares */
     uint64_t slot;    /* the largest for a lane */
+    bool portable;    /* porters could do all of its staging */
     bool sequential, relayed, bridged, slow_calls, writes_file;
     uint64_t host_bytes; /* what the present shape needs */
 } ferry_fitting;

@@ -119,9 +119,8 @@ static void stand_aside(const ferry_run *run, const ferry_lane *lane, unsigned i
         ferry_pause(&since);
 }
 
-static void work(void *argument, unsigned index)
+static void serve_lanes(const crowd *all, unsigned index)
 {
-    const crowd *all = argument;
     const unsigned lanes = all->run->fit.main_lanes, stride = all->run->fit.workers;
     const uint64_t mode = index ? ferry_float_mode_reset() : 0;
     ferry_error error;
@@ -139,6 +138,34 @@ static void work(void *argument, unsigned index)
     }
     if (index)
         ferry_float_mode_restore(mode);
+}
+
+/* The pool hands out indices in order, so a porter never waits for a lane that has no thread. A
+ * lane's own thread might, and so does not become one. */
+static void work(void *argument, unsigned index)
+{
+    const crowd *all = argument;
+    if (index >= all->run->fit.main_lanes) {
+        ferry_run_port(all->run);
+        return;
+    }
+    serve_lanes(all, index);
+    if (all->run->fit.porters)
+        all->run->hauls.lanes--;
+}
+
+static unsigned run_workers(crowd *all)
+{
+    ferry_run *run = all->run;
+    if (run->fit.porters) {
+        run->hauls = (ferry_hauls){ .lanes = run->fit.main_lanes };
+        pthread_mutex_init(&run->hauls.lock, NULL);
+    }
+    const unsigned threads =
+        ferry_pool_run(&run->request->runtime->pool, run->fit.workers, work, all);
+    if (run->fit.porters)
+        pthread_mutex_destroy(&run->hauls.lock);
+    return threads;
 }
 
 static void dismiss(crowd *all)
@@ -303,10 +330,11 @@ ferry_status ferry_leg_run(ferry_run *run, const ferry_share **culprit, ferry_er
     if (!run->resilient && !run->claimed)
         run->unstarted = (unsigned)ferry_min(run->fit.share_count, run->fit.chunks);
     run->pliant = run->unstarted > 1 && is_pliant(run);
+    run->relay.channel = NULL;
     ferry_status status = furnish(run, error);
     unsigned threads = 0;
     if (status == FERRY_OK)
-        threads = ferry_pool_run(&run->request->runtime->pool, run->fit.workers, work, &all);
+        threads = run_workers(&all);
     const ferry_status closed = ferry_relay_close(run, status == FERRY_OK ? error : NULL);
     status = status == FERRY_OK ? closed : status;
     dismiss(&all);

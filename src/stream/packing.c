@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/copying.h"
 #include "stream/narrow.h"
 
 #define LEAST_IN_MEMORY (8 * 0x1p20)
@@ -180,7 +179,7 @@ ferry_status ferry_packing_send(ferry_lane *lane, char *slot, ferry_source_run f
         FERRY_TRY(narrow(lane, &narrower, from, error));
     *sent = narrower.blocks ? narrower.to - to.offset : next.bytes;
     if (!narrower.blocks && from.data)
-        ferry_copy_cached(slot, from.data, *sent);
+        ferry_run_stage(run, slot, from.data, *sent);
     else if (!narrower.blocks)
         FERRY_TRY(from.store->ops->read(from.store, from.offset, slot, *sent, error));
     ferry_run_step(run, from.data ? FERRY_STEP_COPY : FERRY_STEP_FILES,

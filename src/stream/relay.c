@@ -4,13 +4,8 @@
  * Against a ring per thread, this makes a quarter of the driver calls, each of which leaves the
  * link idle for some microseconds; and the whole ring stays in the last-level cache, from which the
  * device reads faster than from memory that the threads are busy with. */
-#include "base/copying.h"
 #include "device/resident.h"
 #include "stream/run.h"
-
-/* An upload this short would still be in the cores' own caches, which the device reads at half of
- * the rate of memory. A longer one has moved on to the last level by its turn. */
-#define SHORT_UPLOAD (48 * FERRY_MIB)
 
 /* The copy is cut into batches of one slot's size. Batch b uses slot b % slot_count. */
 static uint64_t batch_bytes(const ferry_run *run, uint64_t batch)
@@ -88,7 +83,7 @@ static ferry_status take_slots(ferry_run *run, ferry_error *error)
 ferry_status ferry_relay_open(ferry_run *run, ferry_error *error)
 {
     ferry_relay *relay = &run->relay;
-    relay->up = run->fit.share[0].access[0].route == FERRY_ROUTE_STAGED;
+    *relay = (ferry_relay){ .up = run->fit.share[0].access[0].route == FERRY_ROUTE_STAGED };
     ferry_device *device = run->fit.share[0].device;
     FERRY_TRY(ferry_channel_take(device, run->trace, &relay->channel, error));
     relay->track = ferry_track_open(run->trace, device, relay->channel->queue);
@@ -181,10 +176,8 @@ static ferry_status stage(ferry_run *run, const ferry_entry *entry, char *piece,
     const double start = ferry_run_now(run);
     if (!data)
         FERRY_TRY(ferry_view_read(from, &entry->box, piece, error));
-    else if (run->space[FERRY_LENGTH] <= SHORT_UPLOAD)
-        ferry_copy_uncached(piece, data, bytes);
     else
-        ferry_copy_cached(piece, data, bytes);
+        ferry_run_stage(run, piece, data, bytes);
     ferry_run_step(run, ferry_step_kind_of(from), "stage", start, bytes);
     return send(run, entry, error);
 }

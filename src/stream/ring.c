@@ -1,22 +1,7 @@
 /* Staging. Each lane copies through a small ring of pinned slots: while the link moves one slot,
- * the lane's thread fills or empties the next. */
-#include <string.h>
-
-#include "base/copying.h"
+ * the lane's thread fills or empties the next. A chunk's output comes back into the slot that its
+ * last input left by. */
 #include "stream/packing.h"
-
-/* A download larger than this would only push itself out of the cache. */
-#define BEYOND_CACHE (8 * FERRY_MIB)
-
-void ferry_run_deliver(const ferry_run *run, const ferry_view *view, char *to, const char *from,
-                       size_t bytes)
-{
-    if (view && !view->store->sequential && !run->fit.terms.guarded &&
-        ferry_volume(run->space) * view->item > BEYOND_CACHE)
-        ferry_copy_uncached(to, from, bytes);
-    else
-        memcpy(to, from, bytes);
-}
 
 ferry_status ferry_queue_transfer(const ferry_device *device, ferry_queue queue, ferry_track *track,
                                   ferry_span span, char *host, size_t bytes, bool up,
@@ -37,7 +22,9 @@ static ferry_status transfer(const ferry_lane *lane, ferry_span span, const char
                                 (char *)host, bytes, up, error);
 }
 
-static ferry_status retire_oldest(ferry_lane *lane, ferry_error *error)
+/* It also fills the step's slot from `refill`, if that has any bytes. */
+static ferry_status retire_oldest(ferry_lane *lane, const char *refill, size_t bytes,
+                                  ferry_error *error)
 {
     ferry_run *run = lane->run;
     const ferry_device *device = lane->share->device;
@@ -45,20 +32,25 @@ static ferry_status retire_oldest(ferry_lane *lane, ferry_error *error)
     FERRY_TRY(device->ops->fence_wait(device->self, lane->channel->fences[lane->oldest], error));
     lane->oldest = (lane->oldest + 1) % lane->ring_size;
     lane->in_flight--;
-    const double start = ferry_run_now(run);
-    if (step->to)
-        ferry_run_deliver(run, step->view, step->to, step->slot->host, step->bytes);
-    else if (step->view)
+    if (step->view && !step->to) {
+        const double start = ferry_run_now(run);
         FERRY_TRY(ferry_view_write(step->view, &step->piece, step->slot->host, error));
-    if (step->view)
         ferry_run_step(run, ferry_step_kind_of(step->view), "deliver", start, step->bytes);
+    }
+    if (step->to || bytes)
+        ferry_run_haul(run, &(ferry_haul){ .slot = step->slot->host,
+                                           .out = step->to,
+                                           .out_bytes = step->to ? step->bytes : 0,
+                                           .view = step->view,
+                                           .in = refill,
+                                           .in_bytes = bytes });
     return step->finishes ? ferry_run_finish(run, step->finishes, error) : FERRY_OK;
 }
 
 ferry_status ferry_ring_drain(ferry_lane *lane, ferry_error *error)
 {
     while (lane->in_flight)
-        FERRY_TRY(retire_oldest(lane, error));
+        FERRY_TRY(retire_oldest(lane, NULL, 0, error));
     lane->oldest = 0;
     return FERRY_OK;
 }
@@ -68,10 +60,15 @@ static unsigned next_position(const ferry_lane *lane)
     return (lane->oldest + lane->in_flight) % lane->ring_size;
 }
 
+static ferry_step *newest_step(ferry_lane *lane)
+{
+    return &lane->ring[(lane->oldest + lane->in_flight - 1) % lane->ring_size];
+}
+
 static ferry_status next_step(ferry_lane *lane, ferry_step **step, ferry_error *error)
 {
     if (lane->in_flight == lane->ring_size)
-        FERRY_TRY(retire_oldest(lane, error));
+        FERRY_TRY(retire_oldest(lane, NULL, 0, error));
     *step = &lane->ring[next_position(lane)];
     **step = (ferry_step){ .slot = (*step)->slot };
     return FERRY_OK;
@@ -119,7 +116,7 @@ ferry_status ferry_ring_seal(ferry_lane *lane, ferry_entry *entry, bool covered,
         FERRY_TRY(next_step(lane, &step, error));
         FERRY_TRY(push(lane, error));
     }
-    lane->ring[(lane->oldest + lane->in_flight - 1) % lane->ring_size].finishes = entry;
+    newest_step(lane)->finishes = entry;
     return FERRY_OK;
 }
 
@@ -135,6 +132,30 @@ static ferry_status send_packed(ferry_lane *lane, ferry_source_run from, ferry_s
         from.offset += sent;
         to.offset += sent;
     }
+    return FERRY_OK;
+}
+
+static ferry_status stage(ferry_lane *lane, const char *data, size_t bytes, ferry_step **step,
+                          ferry_error *error)
+{
+    const bool refills = lane->in_flight == lane->ring_size && lane->ring[lane->oldest].slot;
+    if (refills)
+        FERRY_TRY(retire_oldest(lane, data, bytes, error));
+    FERRY_TRY(next_slot(lane, step, error));
+    if (!refills)
+        ferry_run_haul(lane->run,
+                       &(ferry_haul){ .slot = (*step)->slot->host, .in = data, .in_bytes = bytes });
+    return FERRY_OK;
+}
+
+static ferry_status gather(ferry_lane *lane, const ferry_view *view, const ferry_box *piece,
+                           ferry_step **step, ferry_error *error)
+{
+    FERRY_TRY(next_slot(lane, step, error));
+    const double start = ferry_run_now(lane->run);
+    FERRY_TRY(ferry_view_read(view, piece, (*step)->slot->host, error));
+    ferry_run_step(lane->run, ferry_step_kind_of(view), "stage", start,
+                   ferry_volume(piece->count) * view->item);
     return FERRY_OK;
 }
 
@@ -155,20 +176,25 @@ ferry_status ferry_ring_send(ferry_lane *lane, unsigned operand, const ferry_box
             error);
     for (uint64_t done = 0; done < total;) {
         ferry_step *step;
-        FERRY_TRY(next_slot(lane, &step, error));
         const ferry_box piece = ferry_box_piece(box, done, lane->share->slot_bytes / item);
         const size_t bytes = ferry_volume(piece.count) * item;
-        const double start = ferry_run_now(lane->run);
-        if (data)
-            ferry_copy_cached(step->slot->host, data + done * item, bytes);
-        else
-            FERRY_TRY(ferry_view_read(view, &piece, step->slot->host, error));
-        ferry_run_step(lane->run, ferry_step_kind_of(view), "stage", start, bytes);
+        FERRY_TRY(data ? stage(lane, data + done * item, bytes, &step, error)
+                       : gather(lane, view, &piece, &step, error));
         FERRY_TRY(transfer(lane, to, step->slot->host, bytes, true, error));
         FERRY_TRY(push(lane, error));
         to.offset += bytes;
         done += bytes / item;
     }
+    return FERRY_OK;
+}
+
+/* The queue is in order, so a download may follow an upload in one slot and one step. */
+static ferry_status return_slot(ferry_lane *lane, ferry_step **step, ferry_error *error)
+{
+    *step = lane->in_flight ? newest_step(lane) : NULL;
+    if (!*step || (*step)->bytes || (*step)->finishes || !(*step)->slot)
+        return next_slot(lane, step, error);
+    lane->in_flight--;
     return FERRY_OK;
 }
 
@@ -179,7 +205,7 @@ static ferry_status receive(ferry_lane *lane, const ferry_view *view, const ferr
     const uint64_t total = ferry_volume(box->count), item = view ? view->item : 1;
     for (uint64_t done = 0; done < total;) {
         ferry_step *step;
-        FERRY_TRY(next_slot(lane, &step, error));
+        FERRY_TRY(return_slot(lane, &step, error));
         step->view = view;
         step->piece = ferry_box_piece(box, done, lane->share->slot_bytes / item);
         step->bytes = ferry_volume(step->piece.count) * item;

@@ -63,6 +63,24 @@ typedef struct ferry_relay {
     ferry_relay_slot slots[FERRY_CHANNEL_FENCES];
 } ferry_relay;
 
+/* Emptying a slot, filling it, or the one and then the other. */
+typedef struct ferry_haul {
+    char *slot, *out;
+    const char *in;
+    size_t out_bytes, in_bytes;
+    const ferry_view *view; /* that `out` belongs to, if any */
+    struct ferry_haul *next;
+    atomic_size_t taken, done;
+} ferry_haul;
+
+/* Those with pieces left to take. */
+typedef struct ferry_hauls {
+    _Alignas(64) pthread_mutex_t lock;
+    _Atomic(ferry_haul *) oldest;
+    ferry_haul *newest;
+    atomic_uint lanes; /* threads that may yet add one */
+} ferry_hauls;
+
 #define FERRY_FEWER_THREADS "the job ran with fewer threads"
 #define FERRY_SMALLER_RING "the job ran with a smaller staging ring"
 #define FERRY_UNPINNED_RING "the job staged through unpinned memory"
@@ -79,7 +97,6 @@ typedef enum ferry_step_kind {
 
 /* Every chunk writes the last two groups of fields, so each group has its own cache lines. */
 typedef struct ferry_run {
-    ferry_relay relay;
     const ferry_request *request;
     ferry_task *task;
     const uint64_t *space;
@@ -122,7 +139,10 @@ typedef struct ferry_run {
     ferry_error *error;     /* the caller's; it gets the first failure */
     ferry_status status;
 
+    /* From here on, each is set up only by a leg that uses it. */
     ferry_fit fit;
+    ferry_relay relay;
+    ferry_hauls hauls;
     ferry_error breakage; /* of the first device that failed in this leg */
     ferry_tally tally[FERRY_MAX_DEVICES];
 } ferry_run;
@@ -277,9 +297,17 @@ ferry_status ferry_ring_drain(ferry_lane *lane, ferry_error *error);
 ferry_status ferry_queue_transfer(const ferry_device *device, ferry_queue queue, ferry_track *track,
                                   ferry_span span, char *host, size_t bytes, bool up,
                                   ferry_error *error);
+
+/* porters.c */
+
 /* Copies downloaded bytes to host memory that belongs to `view`, or to no operand for NULL. */
 void ferry_run_deliver(const ferry_run *run, const ferry_view *view, char *to, const char *from,
                        size_t bytes);
+void ferry_run_stage(const ferry_run *run, char *slot, const char *from, size_t bytes);
+/* Done on return. The fields from `next` on must be zero. */
+void ferry_run_haul(ferry_run *run, ferry_haul *haul);
+/* Works as a porter until `hauls.lanes` is 0. */
+void ferry_run_port(ferry_run *run);
 
 /* relay.c: a staged copy. Closing waits for what is queued, and is safe after any failure. */
 

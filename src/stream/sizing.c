@@ -120,7 +120,23 @@ static uint64_t relay_bytes(const ferry_fitting *f)
         return piece;
     const uint64_t most = FERRY_RELAY_BYTES / (f->total < 256 * FERRY_MIB ? 2 : 1);
     const uint64_t wanted = ferry_min(ferry_pow2_ceil(f->total / 4), most);
-    return piece * ferry_clamp(wanted / piece, 1, 16);
+    return piece * ferry_clamp(wanted / piece, 1, 32);
+}
+
+/* The device reads slots faster while they all stay in the last-level cache. */
+static unsigned ring_size(const ferry_fitting *f)
+{
+    const ferry_task *task = f->task;
+    const ferry_share *share = &f->fit->share[0];
+    if (f->relayed)
+        return share->widen ? 4 : FERRY_CHANNEL_FENCES;
+    unsigned staged[2] = { 0 };
+    for (unsigned k = 0; k < task->operands; k++)
+        staged[k >= task->inputs] += share->access[k].route == FERRY_ROUTE_STAGED;
+    const unsigned steps = staged[0] + staged[1] - (staged[0] && staged[1]);
+    if (f->fit->porters) /* the other lanes overlap this one's chunk */
+        return (unsigned)ferry_clamp(steps, 1, FERRY_CHANNEL_FENCES);
+    return steps > 1 && staged[1] ? 3 : 2;
 }
 
 /* What one of the CPU's lanes would need to take over a device's chunks as they are. */
@@ -137,19 +153,16 @@ void ferry_fitting_size(ferry_fitting *f, uint64_t elements, bool frugal)
 {
     ferry_fit *fit = f->fit;
     const ferry_task *task = f->task;
-    /* The device reads slots faster while they all stay in the last-level cache. */
-    fit->ring = task->operands > task->inputs ? 3 : 2;
-    if (f->relayed)
-        fit->ring = FERRY_CHANNEL_FENCES;
-    if (frugal)
-        fit->ring = 1;
+    fit->ring = frugal ? 1 : ring_size(f);
     fit->relay_bytes = f->relayed ? relay_bytes(f) : 0;
     f->host_bytes = f->request->host_taken;
     if (f->relayed)
         f->host_bytes += ferry_block_size(fit->relay_bytes) *
                          ferry_min(fit->ring, ferry_ceil_div(f->total, fit->relay_bytes));
+    const uint64_t slot = fit->porters ? ferry_max(2 * FERRY_RELAY_BYTES, f->item) /* with a halo */
+                                       : ferry_min(elements * f->item, ferry_max(f->slot, f->item));
     for (size_t i = 0; i < fit->share_count; i++) {
-        size_lane(f, &fit->share[i], ferry_min(elements * f->item, ferry_max(f->slot, f->item)));
+        size_lane(f, &fit->share[i], slot);
         f->host_bytes += fit->share[i].lane_host_bytes * fit->share[i].lanes;
     }
     if (f->request->automatic && f->request->options.host_memory && task->ops)
