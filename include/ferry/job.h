@@ -72,6 +72,9 @@ typedef struct ferry_options {
      * as they are, though ferry_compare still gives a comparison to free. Transfers, loading an
      * archive and ferry_stream cannot be planned. */
     const ferry_plan_options *plan_only;
+    /* This is number `process`, from 0, of `processes` that share the machine. "auto" then keeps to
+     * its share of the GPUs, which go round in their order, and to the one that holds its data. */
+    uint32_t process, processes;
 } ferry_options;
 
 #define FERRY_OPTIONS(...) (&(ferry_options){ .struct_size = sizeof(ferry_options), __VA_ARGS__ })

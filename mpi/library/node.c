@@ -135,6 +135,10 @@ ferry_status ferry_node_share(ferry_team *team, ferry_context *context, const fe
     share->options = *whole;
     ferry_status status = FERRY_OK;
     if (team->node_size > 1) {
+        if (!whole->processes) {
+            share->options.process = (uint32_t)team->node_rank;
+            share->options.processes = (uint32_t)team->node_size;
+        }
         share_gpus(team, context, share);
         status = share_host(team, context, &share->options, error);
     }

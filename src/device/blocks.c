@@ -191,7 +191,7 @@ void ferry_device_unpin(ferry_device *device, const void *memory)
 bool ferry_device_is_pinned(ferry_device *device, const void *memory, size_t bytes)
 {
     if (device->ops->is_pinned)
-        return device->ops->is_pinned(device->self, memory, bytes);
+        return device->opened && device->ops->is_pinned(device->self, memory, bytes);
     bool found = false;
     ferry_lock(&device->lock);
     for (const ferry_block *block = device->pinned; block && !found; block = block->next) {

@@ -28,9 +28,10 @@ typedef struct ferry_demand {
     bool copy;       /* it has no kernel */
     bool users_code; /* so the CPU needs a compiler too */
     unsigned threads;
-    const ferry_device *home; /* the first device that holds an input, or else an output */
-    ferry_flow resident;      /* there */
-    ferry_members pinned_for; /* the processors that reach some of the memory with no staging */
+    unsigned process, processes; /* as in ferry_options */
+    const ferry_device *home;    /* the first device that holds an input, or else an output */
+    ferry_flow resident;         /* there */
+    ferry_members pinned_for;    /* the processors that reach some of the memory with no staging */
     ferry_flow pinned;
 } ferry_demand;
 

@@ -129,20 +129,22 @@ static ferry_explained *add(ferry_explanation *to, const ferry_planner *planner,
 }
 
 static void add_left_out(ferry_explanation *to, ferry_planner *planner, ferry_members present,
-                         uint64_t work)
+                         const ferry_demand *demand)
 {
     for (unsigned i = 0; i < planner->seat_count; i++) {
         const ferry_seat *seat = &planner->seats[i];
         if (present & FERRY_TEAM_OF(i) || i == FERRY_SEAT_SUPPOSED || seat->gone ||
             (seat->device && seat->device->twin))
             continue;
-        const ferry_series *kernel = ferry_seat_kernel(planner, i, work, false);
+        const ferry_series *kernel = ferry_seat_kernel(planner, i, demand->work, false);
         const char *why = "it is the same GPU as another device";
         if (seat->copy_only || seat->benched_until > 0 ||
             (kernel && kernel->marks & FERRY_MARK_UNFIT))
             why = seat->trouble;
         else if (seat->listing.traits & FERRY_TRAIT_HOST_CORES)
             why = "it runs on the CPU's own cores";
+        else if (ferry_seat_is_taken(planner, i, demand))
+            why = "it falls to another process";
         else if (seat->device && !ferry_device_alive(seat->device))
             why = "its driver was loaded before this process was forked";
         ferry_explained *added = add(to, planner,
@@ -207,7 +209,7 @@ ferry_explanation *ferry_planner_explain(const ferry_brief *brief)
                       brief->bytes);
     survey.situation.choices = choices;
     fill(made, &survey, brief);
-    add_left_out(made, planner, choices | brief->choice, brief->demand.work);
+    add_left_out(made, planner, choices | brief->choice, &brief->demand);
     ferry_planner_unlock(planner);
     return made;
 }

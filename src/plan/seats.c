@@ -301,6 +301,41 @@ static bool is_open(const ferry_seat *seat)
     return seat->device && seat->device->opened;
 }
 
+/* As devices are listed; the order of seats depends on what a process met first. */
+static bool precedes(const ferry_listing *a, const ferry_listing *b)
+{
+    return a->backend != b->backend ? a->backend < b->backend : strverscmp(a->id, b->id) < 0;
+}
+
+static bool is_gpu(const ferry_seat *seat)
+{
+    return !seat->gone && !(seat->listing.traits & FERRY_TRAIT_HOST_CORES) &&
+           !(seat->device && seat->device->twin);
+}
+
+/* A GPU has its turn among those of the first driver that lists it. */
+bool ferry_seat_is_taken(const ferry_planner *planner, unsigned index, const ferry_demand *demand)
+{
+    const ferry_seat *first = &planner->seats[FERRY_SEAT_SUPPOSED + 1];
+    const ferry_seat *end = &planner->seats[planner->seat_count], *own = &planner->seats[index];
+    if (demand->processes < 2 || own < first || !is_gpu(own))
+        return false;
+    const ferry_listing *gpu = &own->listing;
+    for (const ferry_seat *seat = first; seat < end && gpu->hardware; seat++)
+        if (is_gpu(seat) && seat->listing.hardware == gpu->hardware &&
+            precedes(&seat->listing, gpu))
+            gpu = &seat->listing;
+    unsigned before = 0, after = 0;
+    for (const ferry_seat *seat = first; seat < end; seat++) {
+        if (!is_gpu(seat) || seat->listing.backend != gpu->backend)
+            continue;
+        before += precedes(&seat->listing, gpu);
+        after += precedes(gpu, &seat->listing);
+    }
+    const uint64_t shares = ferry_min(before + 1 + after, demand->processes);
+    return before % shares != demand->process % shares;
+}
+
 static bool usable(ferry_planner *planner, unsigned index, const ferry_demand *demand)
 {
     ferry_seat *seat = &planner->seats[index];
@@ -308,7 +343,8 @@ static bool usable(ferry_planner *planner, unsigned index, const ferry_demand *d
     if (seat->gone || seat->copy_only || (seat->device && !ferry_device_alive(seat->device)))
         return false;
     if (index && !home &&
-        (seat->listing.traits & FERRY_TRAIT_HOST_CORES || (seat->device && seat->device->twin)))
+        (seat->listing.traits & FERRY_TRAIT_HOST_CORES || (seat->device && seat->device->twin) ||
+         ferry_seat_is_taken(planner, index, demand)))
         return false;
     if (seat->benched_until > 0 && ferry_now() >= seat->benched_until)
         seat->benched_until = 0;

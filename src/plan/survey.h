@@ -39,6 +39,8 @@ void ferry_seat_examine(ferry_planner *planner, unsigned index);
 
 /* The seats that `auto` may use for the job, each piece of hardware once. */
 ferry_members ferry_seats_available(ferry_planner *planner, const ferry_demand *demand);
+/* Whether it is a GPU that falls to another process. */
+bool ferry_seat_is_taken(const ferry_planner *planner, unsigned index, const ferry_demand *demand);
 
 /* The timing that bears the marks of `work` on a seat, or NULL. */
 ferry_series *ferry_seat_kernel(ferry_planner *planner, unsigned seat, uint64_t work, bool make);

@@ -26,6 +26,8 @@ void ferry_steering_init(const ferry_run *run, ferry_steering *steering)
                       ferry_max(unit, task->most_on_host ? 1 : task->least_elements));
     demand->copy = !task->ops;
     demand->users_code = task->users_code;
+    demand->process = options->process;
+    demand->processes = options->processes;
     demand->threads =
         options->threads ? options->threads : ferry_runtime_threads(run->request->runtime);
     if (options->chunk_bytes || options->route || options->device_memory || options->host_memory)

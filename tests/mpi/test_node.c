@@ -25,12 +25,45 @@ static void expect_devices(int count, const char *list, const char *const want[3
     EXPECT(strcmp(share.options.device, want[rank]) == 0);
 }
 
+/* `want` has a bit for each GPU that the planner may consider. */
+static void expect_choices(int count, const unsigned want[3])
+{
+    static const float values[1 << 16];
+    ferry_array *array;
+    ferry_report *report;
+    node_share share;
+    ferry_stats stats = { .struct_size = sizeof stats };
+    ferry_plan_info plan = { .struct_size = sizeof plan };
+    EXPECT_OK(ferry_array_wrap_const(context, values, FERRY_VECTOR(FERRY_FLOAT32, 1 << 16), &array,
+                                     &why));
+    EXPECT_OK(ferry_report_create(&report, &why));
+    share_among(count, FERRY_OPTIONS(.report = report), &share);
+    share.options.plan_only = FERRY_PLAN_OPTIONS(.flags = 0);
+    EXPECT_OK(ferry_reduce(array, FERRY_SUM, &stats, &share.options, &why));
+    EXPECT_OK(ferry_report_get_plan(report, &plan, &why));
+    unsigned considered = 0;
+    for (size_t i = 0; i < plan.candidate_count; i++) {
+        ferry_candidate each = { .struct_size = sizeof each };
+        EXPECT_OK(ferry_report_get_candidate(report, i, &each, &why));
+        if (each.unfit)
+            EXPECT(strstr(each.unfit, "another process"));
+        else
+            considered |=
+                (strstr(each.devices, "cuda:0") ? 1 : 0) | (strstr(each.devices, "cuda:1") ? 2 : 0);
+    }
+    EXPECT(considered == want[rank]);
+    ferry_report_free(report);
+    ferry_array_free(array);
+}
+
 static void gpus_go_round(void)
 {
     expect_devices(3, "gpu", (const char *[]){ "cuda:0", "cuda:1", "cuda:0" });
     expect_devices(2, "all", (const char *[]){ "cpu,cuda:0", "cpu,cuda:1", "all" });
     expect_devices(2, "gpu,cpu", (const char *[]){ "cuda:0,cpu", "cuda:1,cpu", "gpu,cpu" });
     expect_devices(3, "cuda:1", (const char *[]){ "cuda:1", "cuda:1", "cuda:1" });
+    expect_choices(3, (const unsigned[]){ 1, 2, 1 });
+    expect_choices(2, (const unsigned[]){ 1, 2, 3 });
 }
 
 static void cores_follow_the_binding(void)

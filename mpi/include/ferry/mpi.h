@@ -13,8 +13,8 @@
  *
  * Options: the ranks of a node share its cores, within their affinity masks, and its memory, unless
  * `threads` and `host_memory` are set. "gpu" and "all" stand for the rank's share of the node's
- * GPUs. Reports, traces and progress cover the rank's own part. `async` and `plan_only` are
- * refused.
+ * GPUs, and "auto" keeps to it. Reports, traces and progress cover the rank's own part. `async` and
+ * `plan_only` are refused.
  *
  * MPI is called only from the calling thread, so MPI_THREAD_FUNNELED is enough. */
 #ifndef FERRY_MPI_H
