@@ -131,7 +131,7 @@ ferry_status cli_job_open(cli_job *job, const cli_job_settings *settings, cli_op
     job->options.progress_user = &job->progress;
 
     if (job->options.plan_only) /* a plan reads no pipe to its end */
-        open_flags &= ~(uint64_t)FERRY_OPEN_SPOOL;
+        open_flags = (open_flags & ~(uint64_t)FERRY_OPEN_SPOOL) | FERRY_OPEN_NEVER_SPOOL;
 
     const bool traced = settings->trace && !job->options.plan_only;
     ferry_status status = traced ? start_trace(job, inputs, outputs, error) : FERRY_OK;

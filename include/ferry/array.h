@@ -130,7 +130,9 @@ enum {
     /* What is not in the page cache is read past it, where the file system allows; or never is. By
      * default it is if the data is larger than the free memory. */
     FERRY_OPEN_DIRECT = 1 << 2,
-    FERRY_OPEN_BUFFERED = 1 << 3
+    FERRY_OPEN_BUFFERED = 1 << 3,
+    /* An image or archive on a pipe is FERRY_E_UNSUPPORTED. By default it is spooled. */
+    FERRY_OPEN_NEVER_SPOOL = 1 << 4
 };
 
 typedef struct ferry_open_options {

@@ -38,13 +38,17 @@ static ferry_status request_in(open_request *request, const ferry_open_options *
                                ferry_error *error)
 {
     const uint64_t caching = FERRY_OPEN_DIRECT | FERRY_OPEN_BUFFERED;
+    const uint64_t spooling = FERRY_OPEN_SPOOL | FERRY_OPEN_NEVER_SPOOL;
     ferry_open_options *own = &request->options;
     FERRY_TRY(ferry_struct_in(own, sizeof *own, options, "ferry_open_options", error));
-    if (own->flags & ~(FERRY_OPEN_SPOOL | FERRY_OPEN_PAGE | caching))
+    if (own->flags & ~(spooling | FERRY_OPEN_PAGE | caching))
         return ferry_fail(error, FERRY_E_ARGUMENT, "unknown flags in ferry_open_options");
     if ((own->flags & caching) == caching)
         return ferry_fail(error, FERRY_E_ARGUMENT,
                           "give FERRY_OPEN_DIRECT or FERRY_OPEN_BUFFERED, not both");
+    if ((own->flags & spooling) == spooling)
+        return ferry_fail(error, FERRY_E_ARGUMENT,
+                          "give FERRY_OPEN_SPOOL or FERRY_OPEN_NEVER_SPOOL, not both");
     if (own->page && !(own->flags & FERRY_OPEN_PAGE))
         return ferry_fail(error, FERRY_E_ARGUMENT, "`page` needs the flag FERRY_OPEN_PAGE");
     if (own->raw) {

@@ -287,6 +287,11 @@ static ferry_status open_data(reader *r, const ferry_open_options *options, cons
     if (*format == FERRY_FORMAT_NPY) {
         FERRY_TRY(read_npy_header(r, &data->layout, error));
     } else if (*format) {
+        if (options->flags & FERRY_OPEN_NEVER_SPOOL && r->size == FERRY_UNKNOWN)
+            return ferry_fail(error, FERRY_E_UNSUPPORTED,
+                              "%s is a pipe with an %s in it, which would have to be read to its "
+                              "end to learn the shape; name a file of the kind",
+                              r->name, archive ? "archive" : "image");
         FERRY_TRY(make_seekable(r, folder, data, error));
         return archive ? open_member(options, data, format, error)
                        : open_image(options, folder, data, format, error);

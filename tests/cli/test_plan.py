@@ -73,6 +73,15 @@ def test_a_pipe_is_planned_without_being_read():
     os.close(writing)
 
 
+def test_an_image_on_a_pipe_is_refused_unread():
+    reading, writing = os.pipe()
+    os.write(writing, b"P5 64 64 255\n" + bytes(4096))
+    assert "name a file" in refused("plan", "reduce", "sum", "-", stdin=reading)
+    assert len(os.read(reading, 8192)) > 4000
+    os.close(reading)
+    os.close(writing)
+
+
 def test_estimates_are_marked_until_they_are_measured():
     save(np.ones(4_000_000))
     assert "~" in text("plan", "reduce", "var", "in.npy")
