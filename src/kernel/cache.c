@@ -90,12 +90,11 @@ static void make_folders(const char *dir)
 
 typedef enum purpose {
     TO_READ,
-    TO_NAME,
     TO_WRITE
 } purpose;
 
 /* The outer folder may be group-writable, as a common umask leaves it, because entries are reached
- * through the inner one's descriptor. A path that is handed out has no such protection. */
+ * through the inner one's descriptor. */
 static int open_folder(ferry_cache cache, purpose why)
 {
     if (!cache.dir)
@@ -103,8 +102,7 @@ static int open_folder(ferry_cache cache, purpose why)
     if (why == TO_WRITE)
         make_folders(cache.dir);
     struct stat status;
-    const int outer = open_trusted(AT_FDCWD, cache.dir, O_DIRECTORY,
-                                   why == TO_NAME ? S_IWGRP | S_IWOTH : S_IWOTH, &status);
+    const int outer = open_trusted(AT_FDCWD, cache.dir, O_DIRECTORY, S_IWOTH, &status);
     if (outer < 0)
         return -1;
     if (why == TO_WRITE)
@@ -159,9 +157,9 @@ static bool read_entry(int fd, size_t file_bytes, const char *key, ferry_blob *p
     return false;
 }
 
-static bool look_up(ferry_cache cache, purpose why, const char *key, ferry_blob *payload)
+bool ferry_cache_load(ferry_cache cache, const char *key, ferry_blob *payload)
 {
-    const int folder = open_folder(cache, why);
+    const int folder = open_folder(cache, TO_READ);
     if (folder < 0)
         return false;
     struct stat status;
@@ -175,22 +173,6 @@ static bool look_up(ferry_cache cache, purpose why, const char *key, ferry_blob 
         (void)futimens(fd, NULL); /* many mounts keep no access times */
     close(fd);
     return hit;
-}
-
-bool ferry_cache_load(ferry_cache cache, const char *key, ferry_blob *payload)
-{
-    return look_up(cache, TO_READ, key, payload);
-}
-
-char *ferry_cache_path(ferry_cache cache, const char *key)
-{
-    ferry_blob payload;
-    if (!look_up(cache, TO_NAME, key, &payload))
-        return NULL;
-    free(payload.data);
-    char *path;
-    return asprintf(&path, "%s/%s/%s", cache.dir, shelf_of(cache), name_of(key).text) < 0 ? NULL
-                                                                                          : path;
 }
 
 /* Files that this module did not name are never touched. */

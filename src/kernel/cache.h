@@ -23,10 +23,6 @@ typedef struct ferry_blob {
 /* True, with the payload, on a hit. */
 bool ferry_cache_load(ferry_cache cache, const char *key, ferry_blob *payload);
 
-/* The path of a verified entry, to be released with free, or NULL. The file starts with the
- * payload, so a shared library can be opened in place. Another process may evict it at any time. */
-char *ferry_cache_path(ferry_cache cache, const char *key);
-
 /* Adds or replaces an entry in one step, then evicts the least recently used beyond the limit.
  * False if it was dropped. */
 bool ferry_cache_store(ferry_cache cache, const char *key, const void *payload, size_t bytes);

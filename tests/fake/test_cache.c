@@ -1,10 +1,12 @@
 /* The disk cache of compiled programs: damage, trust, eviction and races. */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "fake/scratch.h"
 #include "kernel/cache.h"
 #include "support/random.h"
@@ -55,11 +57,10 @@ static bool has(const char *key)
 static path stored(const char *key)
 {
     store(key);
-    char *found = ferry_cache_path(cache, key);
-    CHECK(found);
-    const path file = path_in(inner.text, strrchr(found, '/') + 1);
-    assert_string_equal(found, file.text);
-    free(found);
+    char name[32];
+    snprintf(name, sizeof name, "%016" PRIx64 ".bin", ferry_hash(0, key, strlen(key)));
+    const path file = path_in(inner.text, name);
+    CHECK(has(key) && access(file.text, F_OK) == 0);
     return file;
 }
 
@@ -87,7 +88,7 @@ static path touch(const char *folder, const char *name)
 static void an_entry_is_private_and_starts_with_its_payload(void **state)
 {
     (void)state;
-    CHECK(!has("a") && !ferry_cache_path(cache, "a"));
+    CHECK(!has("a"));
     const mode_t mask = umask(0);
     const path file = stored("a");
     umask(mask);
@@ -114,7 +115,7 @@ static void any_damage_is_a_miss_and_is_repaired(void **state)
         unsigned char byte;
         read_at(fd, (uint64_t)at, &byte, 1);
         write_at(fd, (uint64_t)at, &(unsigned char){ byte ^ 0x10 }, 1);
-        CHECK_MSG(!has(key) && !ferry_cache_path(cache, key), "byte %ld is unchecked", (long)at);
+        CHECK_MSG(!has(key), "byte %ld is unchecked", (long)at);
         write_at(fd, (uint64_t)at, &byte, 1);
     }
     close(fd);
@@ -153,7 +154,7 @@ static void what_others_can_write_is_not_trusted(void **state)
         CHECK(chmod(openings[i].name, 0700 | openings[i].permission) == 0 && !has("a"));
         CHECK(chmod(openings[i].name, 0700) == 0 && has("a"));
     }
-    CHECK(chmod(outer.text, 0770) == 0 && has("a") && !ferry_cache_path(cache, "a"));
+    CHECK(chmod(outer.text, 0770) == 0 && has("a"));
     CHECK(chmod(inner.text, 0777) == 0);
     store("b");
     CHECK(folder_inventory(root.text).files == 1);
@@ -255,7 +256,7 @@ static void an_unusable_folder_keeps_nothing(void **state)
     for (size_t i = 0; i < COUNT(folders); i++) {
         cache.dir = folders[i];
         store("a");
-        CHECK(!has("a") && !ferry_cache_path(cache, "a"));
+        CHECK(!has("a"));
     }
     CHECK(folder_inventory(root.text).bytes == 0);
 }
