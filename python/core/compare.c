@@ -32,7 +32,9 @@ static PyObject *picture_layout(PyObject *module, PyObject *args)
     return core_check(status, &error) ? core_layout(&layout) : NULL;
 }
 
-#define METRICS 10 /* fields, which a Comparison starts with too */
+/* The fields of each class. A Comparison starts with those of Metrics. */
+#define METRICS 10
+#define COMPARISON (METRICS + 10)
 
 /* Those of _compare.py. */
 static struct {
@@ -90,7 +92,7 @@ static PyObject *describe(const ferry_comparison *comparison, PyObject *diff)
     PyObject *boxes = core_tuple(info.box_count, box_at, info.boxes); /* first, as it runs Python */
     if (!boxes)
         return NULL;
-    PyObject *values[] = {
+    PyObject *values[COMPARISON] = {
         [METRICS] = PyBool_FromLong(info.equal),
         PyBool_FromLong(info.same_shape),
         core_tuple(info.same_shape ? info.channels : 0, metrics_at, comparison),
@@ -103,7 +105,7 @@ static PyObject *describe(const ferry_comparison *comparison, PyObject *diff)
         Py_NewRef(diff),
     };
     put_metrics(comparison, FERRY_ALL_CHANNELS, values);
-    return core_record(&classes.comparison, values, COUNT_OF(values));
+    return core_record(&classes.comparison, values, COMPARISON);
 }
 
 static bool read_area(PyObject *sequence, ferry_rect *area)
@@ -149,31 +151,75 @@ static ferry_status call_compare(void *address, const ferry_options *options, fe
     return ferry_compare(call->a, call->b, &call->how, &call->comparison, options, error);
 }
 
-static PyObject *compare(PyObject *module, PyObject *args)
+/* Where each argument of `compare` stands. With so many, PyArg_ParseTuple would be a tenth of a
+ * small comparison. */
+enum {
+    LEFT,
+    RIGHT,
+    ATOL,
+    RTOL,
+    RANGE,
+    SSIM,
+    BOXES,
+    CELL,
+    MOST_BOXES,
+    AREAS,
+    MASK,
+    PICTURE,
+    STYLE,
+    DIFF,
+    STREAM,
+    OPTIONS,
+    ARGUMENTS
+};
+
+static bool read_real(PyObject *object, double *value)
+{
+    *value = PyFloat_AsDouble(object);
+    return !PyErr_Occurred();
+}
+
+static bool read_flag(PyObject *object, uint64_t flag, uint64_t *flags)
+{
+    const int truth = PyObject_IsTrue(object);
+    *flags |= truth > 0 ? flag : 0;
+    return truth >= 0;
+}
+
+/* All but the areas. */
+static bool read_settings(PyObject *const *args, ferry_compare_options *how)
+{
+    return read_real(args[ATOL], &how->atol) && read_real(args[RTOL], &how->rtol) &&
+           read_real(args[RANGE], &how->range) &&
+           read_flag(args[SSIM], FERRY_COMPARE_SSIM, &how->flags) &&
+           read_flag(args[BOXES], FERRY_COMPARE_BOXES, &how->flags) &&
+           core_as_u32(args[CELL], &how->cell) && core_as_u64(args[MOST_BOXES], &how->most_boxes) &&
+           core_as_input_or_none(args[MASK], &how->mask) &&
+           core_as_output_or_none(args[PICTURE], &how->picture) &&
+           as_style(args[STYLE], &how->picture_style);
+}
+
+static PyObject *compare(PyObject *module, PyObject *const *args, Py_ssize_t count)
 {
     (void)module;
+    if (count != ARGUMENTS || !PyDict_Check(args[OPTIONS]))
+        return PyErr_Format(PyExc_TypeError, "compare takes %d arguments, the last a dict",
+                            ARGUMENTS);
     compare_call call = { .how.struct_size = sizeof call.how };
     ferry_compare_options *how = &call.how;
-    int ssim, boxes;
-    PyObject *a, *b, *ignore, *diff, *stream, *options;
-    if (!PyArg_ParseTuple(args, "OOdddppO&O&OO&O&O&OOO!", &a, &b, &how->atol, &how->rtol,
-                          &how->range, &ssim, &boxes, core_as_u32, &how->cell, core_as_u64,
-                          &how->most_boxes, &ignore, core_as_input_or_none, &how->mask,
-                          core_as_output_or_none, &how->picture, as_style, &how->picture_style,
-                          &diff, &stream, &PyDict_Type, &options))
-        return NULL;
-    how->flags = (ssim ? FERRY_COMPARE_SSIM : 0U) | (boxes ? FERRY_COMPARE_BOXES : 0U);
-    PyObject *left = core_read(a, stream, true), *right = left ? core_read(b, stream, true) : NULL;
-    ferry_rect *areas = right ? read_areas(ignore, &how->ignore_count) : NULL;
+    PyObject *left = core_read(args[LEFT], args[STREAM], true);
+    PyObject *right = left ? core_read(args[RIGHT], args[STREAM], true) : NULL;
+    ferry_rect *areas =
+        right && read_settings(args, how) ? read_areas(args[AREAS], &how->ignore_count) : NULL;
     PyObject *result = NULL;
     if (areas) {
         how->ignore = areas;
         call.a = ((core_handle *)left)->array;
         call.b = ((core_handle *)right)->array;
-        const bool trivial = !ssim && !how->mask && !how->picture && core_is_trivial(call.a) &&
-                             core_is_trivial(call.b);
-        if (core_job_run(call_compare, &call, options, trivial ? CORE_TRIVIAL : CORE_LONG))
-            result = describe(call.comparison, diff);
+        const bool trivial = !(how->flags & FERRY_COMPARE_SSIM) && !how->mask && !how->picture &&
+                             core_is_trivial(call.a) && core_is_trivial(call.b);
+        if (core_job_run(call_compare, &call, args[OPTIONS], trivial ? CORE_TRIVIAL : CORE_LONG))
+            result = describe(call.comparison, args[DIFF]);
     }
     ferry_comparison_free(call.comparison);
     PyMem_Free(areas);
@@ -257,7 +303,7 @@ static PyObject *paint_regions(PyObject *module, PyObject *args)
 PyMethodDef core_compare_functions[] = {
     { "picture_layout", picture_layout, METH_VARARGS, NULL },
     { "set_classes", set_classes, METH_VARARGS, NULL },
-    { "compare", compare, METH_VARARGS, NULL },
+    { "compare", (PyCFunction)(void (*)(void))compare, METH_FASTCALL, NULL },
     { "regions", regions, METH_VARARGS, NULL },
     { "region_at", region_at, METH_VARARGS, NULL },
     { "paint_regions", paint_regions, METH_VARARGS, NULL },

@@ -96,7 +96,7 @@ def compare(
     `boxes` bounds each group of differing squares of side `cell`. `diff` is an array, a path, or
     True for a new array, and gets a picture of the differences.
     """
-    stream = split_options(options)
+    stream = split_options(options) if options else None
     result = picture = None
     drawn = diff is not None and diff is not False
     if images or drawn or mask is not None:

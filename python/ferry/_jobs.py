@@ -36,7 +36,7 @@ def reduce(
     them, or a comma list, gives a dict, and then `out` is a dict too. Without `axis` each is a
     Python number, exact for integers, or None if there are no elements to define it.
     """
-    stream = split_options(options)
+    stream = split_options(options) if options else None
     if single := isinstance(stat, str) and "," not in stat:
         stats: tuple[Any, ...] = (stat,)
     elif isinstance(stat, str):
@@ -80,7 +80,7 @@ def map(
     The inputs are `a` to `h`, and broadcast as in NumPy. `overflow` says what becomes of a value
     that does not fit an integer result. `out` may be one of the inputs.
     """
-    stream = split_options(options)
+    stream = split_options(options) if options else None
     values, name = dict(params) if params else None, None if dtype is None else dtype_text(dtype)
     return _core.map(expression, inputs, values, name, overflow, out, stream, options)
 
@@ -98,7 +98,7 @@ def scan(
 
     For "ffill", `missing` marks a gap in place of NaN. `out` may be `data`.
     """
-    stream = split_options(options)
+    stream = split_options(options) if options else None
     return _core.scan(op, (data,), axis, missing, out, stream, options)
 
 
@@ -117,10 +117,10 @@ def run(
     A kernel with several outputs gives a tuple, and then `out` is a tuple too. `axis` is the one
     that a row kernel runs along, or the first of the two that a stencil spans.
     """
-    stream = split_options(options)
+    stream = split_options(options) if options else None
     defined = tuple(f"{name}={value}" for name, value in macros.items()) if macros else ()
     if isinstance(kernel, str):
-        if kernel.endswith(".c") and "(" not in kernel:
+        if "(" not in kernel and kernel.endswith(".c"):
             raise TypeError(f"a str is a kernel's text; for its file, use pathlib.Path({kernel!r})")
         text, name = kernel, None
     else:

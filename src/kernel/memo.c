@@ -1,6 +1,7 @@
 #include "kernel/memo.h"
 
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -70,7 +71,7 @@ static const entry *find(const shelf *s, const ferry_text *key)
 /* If memory is short, it returns false and leaves nothing to free. */
 static bool copy_program(ferry_program *to, const ferry_program *from)
 {
-    *to = *from;
+    memcpy(to, from, offsetof(ferry_program, slots) + from->slot_count * sizeof *from->slots);
     to->text.capacity = from->text.length + 1;
     to->text.data = malloc(to->text.capacity);
     if (to->text.data)
@@ -141,11 +142,12 @@ ferry_status ferry_memo_expression(ferry_memo *memo, ferry_program *program, con
 {
     ferry_text key = { .failed = !input_count || input_count > FERRY_MAX_INPUTS ||
                                  param_count > FERRY_MAX_PARAMS || (param_count && !params) };
-    add_byte(&key, input_count);
-    for (size_t k = 0; k < input_count && !key.failed; k++)
-        add_byte(&key, inputs[k]);
+    char types[1 + FERRY_MAX_INPUTS] = { (char)input_count };
+    for (size_t k = 0; k < ferry_min(input_count, FERRY_MAX_INPUTS); k++)
+        types[1 + k] = (char)inputs[k];
+    ferry_text_append(&key, types, sizeof types);
     add_string(&key, expression);
-    for (size_t i = 0; i < param_count && !key.failed; i++) {
+    for (size_t i = 0; params && i < param_count && !key.failed; i++) {
         add_string(&key, params[i].name);
         add_byte(&key, ferry_param_integer_type(&params[i].value));
     }
@@ -166,7 +168,7 @@ ferry_status ferry_memo_source(ferry_memo *memo, ferry_program *program, const f
     add_byte(&key, 0); /* where an expression has its inputs' count */
     add_string(&key, source->text);
     add_string(&key, source->name ? source->name : "");
-    for (size_t i = 0; i < source->macro_count && !key.failed; i++)
+    for (size_t i = 0; source->macros && i < source->macro_count && !key.failed; i++)
         add_string(&key, source->macros[i]);
     ferry_status status = FERRY_OK;
     if (!recall(memo, &key, program) &&

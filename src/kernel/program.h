@@ -47,7 +47,6 @@ typedef struct ferry_program {
     ferry_edge edge;
     unsigned inputs, outputs, params, indices, states;
     unsigned slot_count;
-    ferry_slot slots[FERRY_MAX_SLOTS];
     /* Each parameter's value in its slot's type: an integer extended to 64 bits, or the bits of a
      * float or a double. */
     uint64_t words[2 * FERRY_MAX_PARAMS];
@@ -56,8 +55,9 @@ typedef struct ferry_program {
     bool inexact;       /* it calls maths functions whose last bits differ between devices */
     /* Defines `ferry_kernel`. It is compiled last, after the preludes and the wrapper. */
     ferry_text text;
-    uint64_t hash;       /* the text's ferry_hash */
-    unsigned operations; /* a guess, for each element */
+    uint64_t hash;                     /* the text's ferry_hash */
+    unsigned operations;               /* a guess, for each element */
+    ferry_slot slots[FERRY_MAX_SLOTS]; /* last, so that a copy may stop at `slot_count` */
 } ferry_program;
 
 /* "bool", "int8_t" to "uint64_t", "float" or "double". */

@@ -141,21 +141,29 @@ static void emit_shape(ferry_text *text, const ferry_program *program, unsigned 
 void ferry_wrapper_name(ferry_text *name, const ferry_wrapping *wrapping)
 {
     const ferry_program *program = wrapping->program;
-    const int traits[] = { 0,
-                           (int)program->shape,
-                           (int)program->radius,
-                           (int)program->edge,
-                           (int)wrapping->overflow,
-                           wrapping->index_rank,
-                           (int)program->slot_count };
-    ferry_text_append(name, (const char *)traits, sizeof traits);
+    enum {
+        TRAITS = 7
+    };
+    char facts[TRAITS + 3 * FERRY_MAX_SLOTS + 2 * FERRY_COUNT_OF(wrapping->stored)] = {
+        0,
+        (char)program->shape,
+        (char)program->radius,
+        (char)program->edge,
+        (char)wrapping->overflow,
+        (char)wrapping->index_rank,
+        (char)program->slot_count
+    };
+    char *end = facts + TRAITS;
     for (unsigned i = 0; i < program->slot_count; i++) {
-        const ferry_slot *slot = &program->slots[i];
-        const char facts[] = { (char)slot->role, (char)slot->type, (char)slot->number };
-        ferry_text_append(name, facts, sizeof facts);
+        *end++ = (char)program->slots[i].role;
+        *end++ = (char)program->slots[i].type;
+        *end++ = (char)program->slots[i].number;
     }
-    ferry_text_append(name, (const char *)wrapping->stored, sizeof wrapping->stored);
-    ferry_text_append(name, (const char *)wrapping->swapped, sizeof wrapping->swapped);
+    for (unsigned k = 0; k < program->inputs + program->outputs; k++) {
+        *end++ = (char)wrapping->stored[k];
+        *end++ = (char)wrapping->swapped[k];
+    }
+    ferry_text_append(name, facts, (size_t)(end - facts));
     if (wrapping->kernels)
         ferry_text_add(name, wrapping->kernels[0]);
     ferry_text_append(name, program->text.data, program->text.length);

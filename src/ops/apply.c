@@ -98,9 +98,11 @@ ferry_work ferry_applier_work(const ferry_applier *applier)
     const ferry_program *program = wrapping->program;
     const int traits[] = { (int)program->shape, (int)program->radius, (int)program->edge,
                            (int)wrapping->overflow, wrapping->index_rank };
-    uint64_t variant = ferry_hash(program->hash, traits, sizeof traits);
-    variant = ferry_hash(variant, wrapping->stored, sizeof wrapping->stored);
-    variant = ferry_hash(variant, wrapping->swapped, sizeof wrapping->swapped);
+    uint64_t variant = program->hash;
+    for (size_t i = 0; i < FERRY_COUNT_OF(traits); i++)
+        variant = ferry_key_add(variant, (uint64_t)traits[i]);
+    for (unsigned k = 0; k < program->inputs + program->outputs; k++)
+        variant = ferry_key_add(variant, 2U * wrapping->stored[k] + wrapping->swapped[k]);
     /* A stencil's loops mostly cover its window. */
     const unsigned side = program->shape == FERRY_SHAPE_STENCIL ? 2 * program->radius + 1 : 1;
     return (ferry_work){ .name = "apply",
@@ -352,6 +354,6 @@ ferry_status ferry_apply(const ferry_request *request, const ferry_formula *form
         ferry_applier_init(&apply.applier, formula, &apply.space, apply.first, outputs, error));
     const uint64_t kind = ferry_space_kind(views, apply.task.operands);
     apply.task.work = ferry_applier_work(&apply.applier);
-    apply.task.work.variant = ferry_hash(apply.task.work.variant, &kind, sizeof kind);
+    apply.task.work.variant = ferry_key_add(apply.task.work.variant, kind);
     return ferry_space_run(request, &apply.task, views, error);
 }

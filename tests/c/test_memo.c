@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "kernel/memo.h"
+#include "kernel/wrapper.h"
 #include "support/check.h"
 
 enum {
@@ -171,6 +172,37 @@ static void a_program_outlives_its_eviction(void **state)
     CHECK(want.status == FERRY_OK && agree(&got, &want));
 }
 
+/* A device finds its compiled programs by these names. */
+static void each_wrapping_of_a_program_has_its_own_name(void **state)
+{
+    (void)state;
+    ferry_program program;
+    CHECK_OK(ferry_memo_expression(memo, &program, "a+i", &(ferry_dtype){ FERRY_INT32 }, 1, NULL, 0,
+                                   &why));
+    ferry_wrapping wrappings[] = {
+        { .program = &program },
+        { .program = &program, .stored = { FERRY_INT32 } },
+        { .program = &program, .stored = { [1] = FERRY_INT32 } },
+        { .program = &program, .swapped = { true } },
+        { .program = &program, .swapped = { [1] = true } },
+        { .program = &program, .overflow = FERRY_OVERFLOW_WRAP },
+        { .program = &program, .index_rank = -1 },
+        { .program = &program, .kernels = (const char *const[]){ "one", NULL } },
+        { .program = &program, .kernels = (const char *const[]){ "two", NULL } },
+    };
+    ferry_text names[COUNT(wrappings)] = { 0 };
+    for (size_t i = 0; i < COUNT(wrappings); i++) {
+        ferry_wrapper_name(&names[i], &wrappings[i]);
+        for (size_t j = 0; j < i; j++)
+            CHECK_MSG(names[i].length != names[j].length ||
+                          memcmp(names[i].data, names[j].data, names[i].length) != 0,
+                      "wrappings %zu and %zu share a name", j, i);
+    }
+    for (size_t i = 0; i < COUNT(names); i++)
+        ferry_text_free(&names[i]);
+    ferry_program_free(&program);
+}
+
 static atomic_uint wrong;
 static atomic_bool may_stop;
 
@@ -248,6 +280,7 @@ int main(void)
         TEST(one_kernel_with_other_names_and_macros),
         TEST(long_kernels_that_differ_only_at_the_end),
         TEST(a_program_outlives_its_eviction),
+        TEST(each_wrapping_of_a_program_has_its_own_name),
         TEST(threads_and_forked_children_share_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "plan/demand.h"
 
 _Static_assert((int)SAMPLE_BOOL == FERRY_BOOL && (int)SAMPLE_UINT64 == FERRY_UINT64 &&
                    (int)SAMPLE_FLOAT64 == FERRY_FLOAT64,
@@ -247,5 +248,9 @@ ferry_judge ferry_pair_judge(const ferry_pair *pair, double atol, double rtol)
 
 uint64_t ferry_pair_variant(const ferry_pair *pair)
 {
-    return ferry_hash(0, pair->side, sizeof pair->side);
+    uint64_t words[2 * sizeof(ferry_side) / sizeof(uint64_t)], variant = 0;
+    memcpy(words, pair->side, sizeof words);
+    for (size_t i = 0; i < FERRY_COUNT_OF(words); i++)
+        variant = ferry_key_add(variant, words[i]);
+    return variant;
 }

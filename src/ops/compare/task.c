@@ -170,12 +170,12 @@ static ferry_work work_of(const compare_task *compare)
 {
     const ferry_comparer *comparer = &compare->comparer;
     const ferry_pair *pair = comparer->pair;
-    const uint64_t kind[] = { comparer->ssim,
-                              comparer->job->boxes,
-                              comparer->skips,
-                              comparer->judge.relative,
-                              comparer->picture ? comparer->job->picture.channels : 0,
-                              ferry_space_kind(compare->views, compare->task.operands) };
+    const uint8_t kind[] = { comparer->ssim,
+                             comparer->job->boxes,
+                             comparer->skips,
+                             comparer->judge.relative,
+                             (uint8_t)(comparer->picture ? comparer->job->picture.channels : 0),
+                             (uint8_t)ferry_space_kind(compare->views, compare->task.operands) };
     const double each = (pair->dtype == FERRY_UINT8 ? 2 : 12) + (comparer->ssim ? 170 : 0);
     return (ferry_work){ .name = "compare",
                          .variant = ferry_hash(ferry_pair_variant(pair), kind, sizeof kind),
