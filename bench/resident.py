@@ -120,7 +120,7 @@ def measure(table: Table) -> None:
         table.row("sum", count, races.whole_sum(), TARGET)
         table.row("sum,min,max,mean,std", count, races.five_stats())
         for axis in range(2):
-            table.row(f"{rows}x{COLUMNS} axis {axis}", count, races.axis_sum(axis))
+            table.row(f"{rows}x{COLUMNS} axis {axis}", count, races.axis_sum(axis), TARGET)
         require(not on_gpu or cuda_state() == state_before, "jobs changed the device or context")
     require(not on_gpu or cuda_state() == state_before, "closing changed the device or context")
     require(torch.sum(matrix.clone()).item() == sum_before, "PyTorch's own sum has changed")

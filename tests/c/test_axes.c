@@ -108,6 +108,23 @@ static void random_shapes(void **state)
     for_each_variant(2, try_random_shapes);
 }
 
+/* A device then finishes the statistics itself. */
+static void try_resident(const variant *v)
+{
+    static const geometry both[] = { { 2, { 3, 257 }, 0x2 }, { 2, { 257, 3 }, 0x1 } };
+    for (size_t i = 0; i < COUNT(both); i++) {
+        question q = axis_question(v, &both[i], (flavour)random_below(FLAVOUR_COUNT));
+        ask(&q, MANNER(.source = PLACE_RESIDENT, .sink = PLACE_RESIDENT));
+        question_free(&q);
+    }
+}
+
+static void results_may_stay_on_the_device(void **state)
+{
+    (void)state;
+    for_each_variant(5, try_resident);
+}
+
 static void empty_axes(void **state)
 {
     (void)state;
@@ -180,6 +197,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_of_axis_set),
         cmocka_unit_test(random_shapes),
+        cmocka_unit_test(results_may_stay_on_the_device),
         cmocka_unit_test(empty_axes),
         cmocka_unit_test(one_axis_is_the_same_in_any_storage),
         cmocka_unit_test(a_sum_that_does_not_fit_is_refused),

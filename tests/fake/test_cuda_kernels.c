@@ -93,6 +93,11 @@ static void reduce_integers(void)
 
 static void reduce_floats(void)
 {
+    const unsigned downloads = fake_calls("cuMemcpyDtoHAsync_v2");
+    for (int axis = 0; axis < 2; axis++)
+        reduce_axes(FERRY_LAYOUT(.dtype = FERRY_FLOAT32, .rank = 2, .shape = { 300, 301 }),
+                    "cuda:0", &axis, 1, EVERY_STAT);
+    CHECK_MSG(fake_calls("cuMemcpyDtoHAsync_v2") == downloads, "resident results left the device");
     for (int dtype = FERRY_FLOAT16; dtype <= FERRY_FLOAT64; dtype++)
         reduce_every_way((ferry_dtype)dtype, 0, EVERY_STAT);
     for (uint32_t stat = FERRY_SUM; stat <= FERRY_COUNT_NONZERO; stat *= 2)

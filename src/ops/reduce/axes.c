@@ -2,16 +2,20 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "device/resident.h"
 #include "ops/reduce/reduce.h"
 #include "ops/reduce/task.h"
 
 #define EMIT_WORDS 4096
+/* In place of a result's first count: the device has written the outputs itself. */
+#define DELIVERED UINT64_MAX
 
 typedef struct axes_task {
     ferry_reduce_task base;
     const ferry_axes_job *job;
     bool ordered; /* an output is sequential */
     bool whole;   /* no sequence is cut */
+    bool writes;  /* it is not a plan, which may try chunks out */
     ferry_view outputs[FERRY_MAX_STATS];
     u64 *state;
     ferry_tree tree;
@@ -40,12 +44,18 @@ static ferry_status emit(const axes_task *axes, uint64_t first, uint64_t count, 
     return FERRY_OK;
 }
 
+static ferry_range sequences_of(const axes_task *axes, const ferry_box *box)
+{
+    const uint64_t inner = axes->base.views[0].space[FERRY_INNER];
+    return (ferry_range){ .first = box->first[FERRY_OUTER] * inner + box->first[FERRY_INNER],
+                          .count = box->count[FERRY_OUTER] * box->count[FERRY_INNER] };
+}
+
 static ferry_status emit_box(const axes_task *axes, const ferry_box *box, const u64 *records,
                              ferry_error *error)
 {
-    const uint64_t inner = axes->base.views[0].space[FERRY_INNER];
-    return emit(axes, box->first[FERRY_OUTER] * inner + box->first[FERRY_INNER],
-                box->count[FERRY_OUTER] * box->count[FERRY_INNER], records, error);
+    const ferry_range range = sequences_of(axes, box);
+    return emit(axes, range.first, range.count, records, error);
 }
 
 static ferry_needs measure(const ferry_task *task, const ferry_device *device,
@@ -66,11 +76,50 @@ static void begin(ferry_task *task, const uint64_t count[FERRY_DIMS], void *stat
     axes->state = state;
 }
 
+/* Finds the chunk's part of an output, if its device holds that and can work it out. */
+static bool within_reach(const axes_task *axes, const ferry_chunk *chunk, size_t k, ferry_span *to)
+{
+    const ferry_view *view = &axes->outputs[k];
+    const ferry_layout *layout = &axes->job->outputs[k].data.layout;
+    if (view->store->device != chunk->device || !view->dense ||
+        layout->flags & FERRY_BYTE_SWAPPED ||
+        (layout->dtype == FERRY_FLOAT64 && !chunk->device->facts.doubles) ||
+        !ferry_stat_is_plain(&axes->base.reducer.spec, axes->job->outputs[k].stat, layout->dtype,
+                             chunk->box.count[FERRY_LENGTH]))
+        return false;
+    const ferry_range range = sequences_of(axes, &chunk->box);
+    uint64_t room;
+    *to = ferry_resident_span(view->store, view->offset + range.first * view->item, &room);
+    return range.count * view->item <= room;
+}
+
+/* A round trip through the host would take about as long as a pass over resident input. */
+static ferry_status launch(ferry_task *task, ferry_chunk *chunk, ferry_error *error)
+{
+    const axes_task *axes = (axes_task *)task;
+    const ferry_axes_job *job = axes->job;
+    FERRY_TRY(ferry_reduce_launch(task, chunk, error));
+    ferry_span to[FERRY_MAX_STATS];
+    if (!axes->whole || !axes->writes)
+        return FERRY_OK;
+    for (size_t k = 0; k < job->output_count; k++)
+        if (!within_reach(axes, chunk, k, &to[k]))
+            return FERRY_OK;
+    for (size_t k = 0; k < job->output_count; k++)
+        FERRY_TRY(ferry_reduce_device_finish(&axes->base.reducer.spec, chunk, job->outputs[k].stat,
+                                             to[k], error));
+    chunk->result_bytes = 0;
+    *(u64 *)chunk->result = DELIVERED;
+    return FERRY_OK;
+}
+
 static ferry_status complete(ferry_task *task, const ferry_box *box, void *result,
                              ferry_error *error)
 {
     const axes_task *axes = (axes_task *)task;
-    return axes->whole && !axes->ordered ? emit_box(axes, box, result, error) : FERRY_OK;
+    if (!axes->whole || axes->ordered || *(u64 *)result == DELIVERED)
+        return FERRY_OK;
+    return emit_box(axes, box, result, error);
 }
 
 static ferry_status commit(ferry_task *task, const ferry_box *box, void *result, ferry_error *error)
@@ -153,11 +202,11 @@ ferry_status ferry_reduce_along(const ferry_request *request, const ferry_axes_j
                                         .measure = measure,
                                         .begin = begin,
                                         .compute = ferry_reduce_compute,
-                                        .launch = ferry_reduce_launch,
+                                        .launch = launch,
                                         .complete = complete,
                                         .commit = commit,
                                         .end = end };
-    axes_task axes = { .job = job };
+    axes_task axes = { .job = job, .writes = !request->options.plan_only };
     ferry_space space;
     ferry_reduce_lay_out(&space, &job->input.layout, job->axes);
     FERRY_TRY(ferry_reduce_task_init(&axes.base, &ops, request, &job->input, &space, 0, job->stats,
@@ -165,7 +214,7 @@ ferry_status ferry_reduce_along(const ferry_request *request, const ferry_axes_j
     for (size_t k = 0; k < job->output_count; k++) {
         ferry_view *view = &axes.outputs[k];
         ferry_reduce_view_output(view, &job->outputs[k].data, &job->input.layout);
-        if (view->dense && view->store->sequential && !request->options.plan_only) {
+        if (view->dense && view->store->sequential && axes.writes) {
             FERRY_TRY(ferry_store_spend(view->store, error));
             axes.ordered = true;
         }

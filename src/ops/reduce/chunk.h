@@ -29,4 +29,8 @@ uint64_t ferry_reduce_device_scratch(const ferry_reducer *reducer,
 ferry_status ferry_reduce_device(const ferry_reducer *reducer, const ferry_applier *applier,
                                  ferry_chunk *chunk, ferry_error *error);
 
+/* Then writes a statistic of each of the chunk's records. See ferry_stat_is_plain. */
+ferry_status ferry_reduce_device_finish(const ferry_spec *spec, const ferry_chunk *chunk,
+                                        ferry_stat stat, ferry_span to, ferry_error *error);
+
 #endif

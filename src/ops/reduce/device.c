@@ -5,11 +5,12 @@
 #include "base/arith.h"
 #include "ops/reduce/chunk.h"
 
+/* What one work-item's batch of an expression may take. */
 #define BATCH_REGISTERS 32
 #define BATCH_OPERATIONS 512
 
-extern const char ferry_record_source[], ferry_element_source[], ferry_reduce_values_source[],
-    ferry_reduce_source[];
+extern const char ferry_record_source[], ferry_statistic_source[], ferry_element_source[],
+    ferry_reduce_values_source[], ferry_reduce_source[];
 
 /* What the kernels that read elements are told. Those for stored input have only the second part.
  */
@@ -30,7 +31,8 @@ static unsigned batch_rows(const ferry_reducer *reducer, const ferry_applier *ap
     for (unsigned k = 0; k < applier->formula->program.inputs; k++)
         registers += 4 * ferry_ceil_div(ferry_dtype_size(applier->wrapping.stored[k]), 4);
     const uint64_t operations = 4 * (uint64_t)ferry_applier_work(applier).operations;
-    const uint64_t rows = ferry_min(BATCH_REGISTERS / registers, BATCH_OPERATIONS / operations);
+    const uint64_t rows =
+        ferry_min(BATCH_REGISTERS / ferry_max(registers, 1), BATCH_OPERATIONS / operations);
     return (unsigned)ferry_pow2_floor(ferry_clamp(rows, 1, TILE_ROWS));
 }
 
@@ -51,6 +53,7 @@ ferry_status ferry_reduce_device_program(const ferry_reducer *reducer, const fer
                    (int)reducer->numbering.rank, batch_rows(reducer, applier));
     const char *const parts[] = { defines,
                                   ferry_record_source,
+                                  ferry_statistic_source,
                                   ferry_element_source,
                                   ferry_reduce_values_source,
                                   ferry_reduce_source,
@@ -150,4 +153,24 @@ ferry_status ferry_reduce_device(const ferry_reducer *reducer, const ferry_appli
     chunk->result_bytes = records_bytes(reducer, count, 1);
     chunk->result_at = (ferry_span){ chunk->scratch->mem, args.to };
     return FERRY_OK;
+}
+
+ferry_status ferry_reduce_device_finish(const ferry_spec *spec, const ferry_chunk *chunk,
+                                        ferry_stat stat, ferry_span to, ferry_error *error)
+{
+    const ferry_finish_args args = {
+        .from = chunk->result_at.offset,
+        .to = to.offset,
+        .count = chunk->box.count[FERRY_OUTER] * chunk->box.count[FERRY_INNER],
+        .stat = stat,
+        .item = ferry_dtype_size(ferry_stat_dtype(stat, spec->dtype)),
+        .keying = ferry_keying_of(spec->dtype),
+    };
+    const ferry_mem buffers[] = { chunk->result_at.mem, to.mem };
+    const ferry_launch launch = { .kernel = "reduce_finish",
+                                  .buffers = buffers,
+                                  .buffer_count = 2,
+                                  .args = &args,
+                                  .args_bytes = sizeof args };
+    return ferry_chunk_launch(chunk, launch, args.count, error);
 }

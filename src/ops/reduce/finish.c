@@ -1,9 +1,15 @@
-/* From records to statistics. Whatever a processor may choose, the sign of a zero sum and the
- * payload of a NaN, is settled here. */
+/* From records to statistics, with the wide arithmetic that only the host has. */
 #include <math.h>
 #include <string.h>
 
+#include "base/arith.h"
 #include "ops/reduce/spec.h"
+
+_Static_assert(STAT_SUM == FERRY_SUM && STAT_MIN == FERRY_MIN && STAT_MAX == FERRY_MAX &&
+                   STAT_ARGMIN == FERRY_ARGMIN && STAT_ARGMAX == FERRY_ARGMAX &&
+                   STAT_MEAN == FERRY_MEAN && STAT_VAR == FERRY_VAR && STAT_STD == FERRY_STD &&
+                   STAT_NONZERO == FERRY_COUNT_NONZERO && STAT_COUNT == FERRY_COUNT,
+               "devices know the statistics by these numbers");
 
 const char *ferry_stat_name(ferry_stat stat)
 {
@@ -36,9 +42,25 @@ bool ferry_stat_accepts(ferry_stat stat, ferry_dtype input, ferry_dtype output)
     return output == ferry_stat_dtype(stat, input);
 }
 
-static double tidy(double value)
+bool ferry_stat_is_plain(const ferry_spec *spec, ferry_stat stat, ferry_dtype dtype,
+                         uint64_t length)
 {
-    return isnan(value) ? NAN : value + 0.0;
+    if (dtype != ferry_stat_dtype(stat, spec->dtype))
+        return false;
+    if (spec->needs & NEED_REAL || !(stat & (FERRY_SUM | FERRY_MEAN)))
+        return true;
+    const uint64_t sum_bits = 8 * ferry_dtype_size(spec->dtype) + ferry_log2_ceil(length);
+    return sum_bits <= (stat == FERRY_SUM ? 64 : 53);
+}
+
+ferry_keying ferry_keying_of(ferry_dtype dtype)
+{
+    static const uint64_t quiet_nan[] = { 0x7e00, 0x7fc0, 0x7fc00000, QUIET_NAN };
+    const uint64_t sign = UINT64_C(1) << (8 * ferry_dtype_size(dtype) - 1);
+    const char kind = ferry_dtype_kind(dtype);
+    return (ferry_keying){ .sign = sign,
+                           .bias = kind == 'u' ? sign : 0,
+                           .nan = kind == 'f' ? quiet_nan[dtype - FERRY_FLOAT16] : 0 };
 }
 
 static ferry_wide integer_sum(const ferry_record *record)
@@ -61,25 +83,9 @@ static double quotient(ferry_wide sum, uint64_t count)
 
 static double real_stat(const ferry_spec *spec, const ferry_record *record, ferry_stat stat)
 {
-    const double sum = ferry_f64_from_bits(record->sum), count = (double)record->count;
-    if (stat == FERRY_SUM)
-        return tidy(sum);
-    if (!record->count)
-        return NAN;
-    if (stat == FERRY_MEAN)
-        return spec->needs & NEED_REAL ? tidy(sum / count)
-                                       : quotient(integer_sum(record), record->count);
-    const double variance = record->moments.m2 < 0 ? 0 : record->moments.m2 / count;
-    return tidy(stat == FERRY_VAR ? variance : sqrt(variance));
-}
-
-static uint64_t counting_stat(const ferry_record *record, ferry_stat stat)
-{
-    if (stat & (FERRY_COUNT | FERRY_COUNT_NONZERO))
-        return stat == FERRY_COUNT ? record->count : record->nonzero;
-    if (!record->count)
-        return NO_POSITION;
-    return stat == FERRY_ARGMIN ? record->argmin : record->argmax;
+    if (stat == FERRY_MEAN && record->count && !(spec->needs & NEED_REAL))
+        return quotient(integer_sum(record), record->count);
+    return ferry_f64_from_bits(real_bits(spec->needs, record, stat));
 }
 
 static double real_of_bits(ferry_dtype dtype, uint64_t bits)
@@ -95,20 +101,6 @@ static double real_of_bits(ferry_dtype dtype, uint64_t bits)
     return bits & 0x8000 ? -size : size;
 }
 
-/* The extreme as an element, sign-extended if it is a signed integer. */
-static uint64_t extreme_bits(const ferry_spec *spec, const ferry_record *record, ferry_stat stat)
-{
-    const i64 key = stat == FERRY_MIN ? record->min : record->max;
-    const uint64_t sign = UINT64_C(1) << (8 * ferry_dtype_size(spec->dtype) - 1);
-    const char kind = ferry_dtype_kind(spec->dtype);
-    if (kind != 'f')
-        return kind == 'u' ? (uint64_t)key + sign : (uint64_t)key;
-    if (record->count && key != (i64)(sign - 1) && (uint64_t)key != -sign)
-        return key < 0 ? ((uint64_t)key ^ (sign - 1)) & (sign | (sign - 1)) : (uint64_t)key;
-    static const uint64_t quiet_nan[] = { 0x7e00, 0x7fc0, 0x7fc00000, UINT64_C(0x7ff8) << 48 };
-    return quiet_nan[spec->dtype - FERRY_FLOAT16];
-}
-
 static ferry_number integer_number(ferry_wide value)
 {
     return (ferry_number){ .real = (double)value,
@@ -118,7 +110,8 @@ static ferry_number integer_number(ferry_wide value)
 
 static ferry_number extreme(const ferry_spec *spec, const ferry_record *record, ferry_stat stat)
 {
-    const uint64_t bits = extreme_bits(spec, record, stat);
+    const ferry_keying keying = ferry_keying_of(spec->dtype);
+    const uint64_t bits = statistic_bits(spec->needs, &keying, record, stat);
     if (spec->needs & NEED_REAL)
         return (ferry_number){ .real = real_of_bits(spec->dtype, bits) };
     return integer_number(ferry_dtype_kind(spec->dtype) == 'i' ? (ferry_wide)(int64_t)bits : bits);
@@ -146,27 +139,15 @@ void ferry_record_finish(const ferry_spec *spec, const ferry_record *record, fer
     result->count = has & FERRY_COUNT ? record->count : FERRY_UNKNOWN;
 }
 
-static void put(void *values, size_t index, size_t item, uint64_t bits)
-{
-    if (item == 1)
-        ((u8 *)values)[index] = (u8)bits;
-    else if (item == 2)
-        ((u16 *)values)[index] = (u16)bits;
-    else if (item == 4)
-        ((u32 *)values)[index] = (u32)bits;
-    else
-        ((u64 *)values)[index] = bits;
-}
-
 static ferry_status put_integer_sum(const ferry_record *record, ferry_dtype dtype, void *values,
                                     size_t index, ferry_error *error)
 {
     if (dtype == FERRY_INT128) {
-        put(values, 2 * index, 8, record->sum);
-        put(values, 2 * index + 1, 8, record->sum_high);
+        put_bits(values, 2 * index, 8, record->sum);
+        put_bits(values, 2 * index + 1, 8, record->sum_high);
         return FERRY_OK;
     }
-    put(values, index, 8, record->sum);
+    put_bits(values, index, 8, record->sum);
     if (record->sum_high == (dtype == FERRY_INT64 ? (u64)((i64)record->sum >> 63) : 0))
         return FERRY_OK;
     return ferry_fail(error, FERRY_E_OVERFLOW,
@@ -175,26 +156,40 @@ static ferry_status put_integer_sum(const ferry_record *record, ferry_dtype dtyp
                       (double)integer_sum(record), ferry_dtype_name(dtype));
 }
 
+/* Inlined, so that constant arguments leave a loop with few branches. */
+FERRY_FN void put_plain(const ferry_spec *spec, u32 needs, u32 stat, const u64 *records,
+                        size_t count, void *values)
+{
+    const ferry_keying keying = ferry_keying_of(spec->dtype);
+    const size_t words = spec->words;
+    const size_t item = stat & (FERRY_MIN | FERRY_MAX) ? ferry_dtype_size(spec->dtype) : 8;
+    for (size_t i = 0; i < count; i++) {
+        const ferry_record record = record_unpack(needs, records + i * words);
+        put_bits(values, i, item, statistic_bits(needs, &keying, &record, stat));
+    }
+}
+
 ferry_status ferry_records_finish(const ferry_spec *spec, const u64 *records, size_t count,
                                   ferry_stat stat, ferry_dtype dtype, void *values,
                                   ferry_error *error)
 {
-    const size_t item = ferry_dtype_size(dtype);
-    const bool is_extreme = stat & (FERRY_MIN | FERRY_MAX);
+    if (ferry_stat_is_plain(spec, stat, dtype, UINT64_C(1) << 63)) {
+        if (spec->needs == (NEED_SUM | NEED_REAL) && stat == FERRY_SUM)
+            put_plain(spec, NEED_SUM | NEED_REAL, FERRY_SUM, records, count, values);
+        else
+            put_plain(spec, spec->needs, stat, records, count, values);
+        return FERRY_OK;
+    }
     for (size_t i = 0; i < count; i++) {
         const ferry_record record = record_unpack(spec->needs, records + i * spec->words);
-        if (is_extreme && dtype == spec->dtype)
-            put(values, i, item, extreme_bits(spec, &record, stat));
-        else if (is_extreme && dtype == FERRY_FLOAT32)
-            put(values, i, 4, ferry_f32_to_bits((float)extreme(spec, &record, stat).real));
-        else if (is_extreme)
-            put(values, i, 8, ferry_f64_to_bits(extreme(spec, &record, stat).real));
-        else if (dtype == FERRY_FLOAT64)
-            put(values, i, 8, ferry_f64_to_bits(real_stat(spec, &record, stat)));
-        else if (stat == FERRY_SUM)
+        if (stat == FERRY_SUM)
             FERRY_TRY(put_integer_sum(&record, dtype, values, i, error));
+        else if (stat == FERRY_MEAN)
+            put_bits(values, i, 8, ferry_f64_to_bits(real_stat(spec, &record, stat)));
+        else if (dtype == FERRY_FLOAT32)
+            put_bits(values, i, 4, ferry_f32_to_bits((float)extreme(spec, &record, stat).real));
         else
-            put(values, i, 8, counting_stat(&record, stat));
+            put_bits(values, i, 8, ferry_f64_to_bits(extreme(spec, &record, stat).real));
     }
     return FERRY_OK;
 }

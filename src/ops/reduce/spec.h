@@ -2,11 +2,14 @@
 #ifndef FERRY_OPS_REDUCE_SPEC_H
 #define FERRY_OPS_REDUCE_SPEC_H
 
+#include <math.h>
+
 #include "base/layout.h"
 #include "ferry/reduce.h"
 #include "kernel/dialect.h"
 
 #include "ops/reduce/record.h"
+#include "ops/reduce/statistic.h"
 
 #define FERRY_ALL_STATS (2 * FERRY_COUNT - 1)
 
@@ -52,6 +55,11 @@ void ferry_record_finish(const ferry_spec *spec, const ferry_record *record, fer
 ferry_status ferry_records_finish(const ferry_spec *spec, const u64 *records, size_t count,
                                   ferry_stat stat, ferry_dtype dtype, void *values,
                                   ferry_error *error);
+
+/* Whether statistic_bits gives `stat` as `dtype` for any sequence of `length` elements. */
+bool ferry_stat_is_plain(const ferry_spec *spec, ferry_stat stat, ferry_dtype dtype,
+                         uint64_t length);
+ferry_keying ferry_keying_of(ferry_dtype dtype);
 
 /* The usual type of a statistic of `input`, and whether another one may stand for it. */
 ferry_dtype ferry_stat_dtype(ferry_stat stat, ferry_dtype input);
