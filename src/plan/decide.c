@@ -264,30 +264,22 @@ static void advise(choosing *c, ferry_decision *decision)
     }
 }
 
-void ferry_planner_decide(ferry_planner *planner, ferry_demand *demand,
-                          const ferry_question *question, ferry_decision *decision)
+/* `decision` has its standing and who is present. Returns the precedent of the choice. */
+static ferry_precedent think(ferry_planner *planner, const ferry_demand *demand,
+                             const ferry_question *question, ferry_members surveyed,
+                             ferry_decision *decision)
 {
+    const ferry_members present = decision->present;
     choosing c;
     c.planner = planner;
     c.question = question;
     c.situation = &c.survey.situation;
     decision->team = question->named;
-    decision->wanted = decision->missed = decision->timed = decision->guessed = decision->news = 0;
+    decision->wanted = decision->missed = decision->timed = decision->guessed = 0;
     decision->regret = 0;
     decision->urgent = false;
     decision->idlers = 0;
-    ferry_planner_lock(planner);
-    (void)ferry_seat_of(planner, demand->home);
-    const ferry_members present =
-        question->named ? question->named
-                        : ferry_seats_available(planner, demand) & ~question->excluded;
-    /* Another job may have benched a member of the running team. */
-    const ferry_members surveyed = present | (question->running ? question->running->team : 0);
-    decision->standing =
-        question->standing
-            ? *question->standing
-            : ferry_survey_standing(planner, demand, surveyed | FERRY_TEAM_CPU, question->bytes);
-    find_pinned(planner, demand, question, decision->standing.opened);
+    decision->habit = 0;
     ferry_survey_init(&c.survey, planner, demand, surveyed, decision->standing, question->bytes);
     c.survey.situation.choices = present;
     if (question->running) {
@@ -307,13 +299,36 @@ void ferry_planner_decide(ferry_planner *planner, ferry_demand *demand,
     decision->open = !question->named && present & (present - 1);
     if (planner->starting)
         decision->wanted = 0;
-    decision->present = present;
     FERRY_EACH_MEMBER (i, present) {
         decision->devices[i] = planner->seats[i].device;
         decision->guessed |= c.situation->processors[i].compute.measured ? 0 : FERRY_TEAM_OF(i);
     }
     if (decision->team)
         advise(&c, decision);
+    return f.precedent;
+}
+
+void ferry_planner_decide(ferry_planner *planner, ferry_demand *demand,
+                          const ferry_question *question, ferry_decision *decision)
+{
+    ferry_planner_lock(planner);
+    const unsigned home = ferry_seat_of(planner, demand->home);
+    const ferry_members present =
+        question->named ? question->named
+                        : ferry_seats_available(planner, demand) & ~question->excluded;
+    /* Another job may have benched a member of the running team. */
+    const ferry_members surveyed = present | (question->running ? question->running->team : 0);
+    decision->standing =
+        question->standing
+            ? *question->standing
+            : ferry_survey_standing(planner, demand, surveyed | FERRY_TEAM_CPU, question->bytes);
+    find_pinned(planner, demand, question, decision->standing.opened);
+    decision->present = present;
+    const uint64_t key = ferry_habit_key(demand, question, present, decision->standing, home);
+    if (!ferry_habit_follow(planner, key, decision))
+        ferry_habit_form(planner, key, decision,
+                         think(planner, demand, question, surveyed, decision));
+    decision->news = 0;
     for (unsigned i = 0; i < planner->seat_count && !question->named && !question->idle; i++) {
         decision->news |= planner->seats[i].news ? FERRY_TEAM_OF(i) : 0;
         planner->seats[i].news = false;

@@ -127,12 +127,15 @@ static bool is_typical(lesson *l)
 void ferry_planner_learn(ferry_planner *planner, const ferry_demand *demand,
                          const ferry_decision *decision, const ferry_observation *seen)
 {
+    if (ferry_habit_holds(decision, seen->seconds))
+        return;
     lesson l;
     l.planner = planner;
     l.seen = seen;
     l.survey.demand = demand;
     const ferry_members team = seen->team;
     ferry_planner_lock(planner);
+    ferry_habit_break(planner, decision->habit);
     learn_steps(&l);
     ferry_survey_init(
         &l.survey, planner, demand, team,

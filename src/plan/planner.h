@@ -41,6 +41,42 @@ typedef struct ferry_order {
     uint64_t slot_bytes;
 } ferry_order;
 
+/* Which processors were ready when a job began. */
+typedef struct ferry_standing {
+    ferry_members listed, opened, built, warm;
+} ferry_standing;
+
+typedef struct ferry_decision {
+    ferry_members team;    /* to work now; empty if nobody can */
+    ferry_members wanted;  /* to bring up meanwhile */
+    ferry_members missed;  /* it would have saved `regret` of the time, had it been up */
+    ferry_members present; /* all that were considered */
+    ferry_members guessed; /* those whose speed at this work is not known */
+    ferry_members timed;   /* members whose kernels are worth timing */
+    ferry_members news;    /* seats whose start has failed since the last decision */
+    double regret;
+    double predicted; /* seconds */
+    bool cold;
+    bool open;            /* there are other choices, so it is worth thinking again */
+    double grain, stride; /* the least and most bytes that suit a chunk on the CPU */
+    ferry_members choice; /* `team`, with those who are to join it */
+    ferry_standing standing;
+    ferry_device *devices[FERRY_MOST_PROCESSORS]; /* of those present, where known */
+    unsigned threads[FERRY_MOST_PROCESSORS];      /* of `team` */
+    double paces[FERRY_MOST_PROCESSORS]; /* seconds for a byte, if it has several members */
+    double packing_gain; /* the seconds that the packed route would save; 0 if it is not worth it */
+    bool urgent;         /* the running job itself needs those who are wanted */
+    unsigned idlers;     /* the CPU's threads that are to stand aside while a device starts */
+    uint64_t habit;      /* its key if it was not made afresh, else 0 */
+} ferry_decision;
+
+#define FERRY_HABITS 16
+
+typedef struct ferry_habit {
+    unsigned left, repeats; /* the calls that may yet follow it, and that could at first */
+    ferry_decision decision;
+} ferry_habit;
+
 typedef struct ferry_planner {
     ferry_device *cpu;
     ferry_isa isa;
@@ -60,6 +96,7 @@ typedef struct ferry_planner {
     ferry_profile profile;
     unsigned seat_count;
     ferry_seat seats[FERRY_MOST_PROCESSORS];
+    ferry_habit habits[FERRY_HABITS];
 } ferry_planner;
 
 /* seats.c */
@@ -105,43 +142,15 @@ typedef struct ferry_observation {
 
 typedef struct ferry_question {
     ferry_operands operands;
-    double bytes;                          /* that are left */
-    ferry_members named;                   /* the only team to consider; empty for `auto` */
-    ferry_members excluded;                /* from this job */
-    const struct ferry_standing *standing; /* in place of the present one, if not NULL */
-    bool idle;                             /* the job will not be run, so nothing is to change */
-    const ferry_observation *running;      /* NULL between legs */
+    double bytes;                     /* that are left */
+    ferry_members named;              /* the only team to consider; empty for `auto` */
+    ferry_members excluded;           /* from this job */
+    const ferry_standing *standing;   /* in place of the present one, if not NULL */
+    bool idle;                        /* the job will not be run, so nothing is to change */
+    const ferry_observation *running; /* NULL between legs */
     double pace;    /* its latest seconds for a byte; 0 if that is not clear yet */
     bool unsettled; /* so that it may give way even then */
 } ferry_question;
-
-/* Which processors were ready when a job began. */
-typedef struct ferry_standing {
-    ferry_members listed, opened, built, warm;
-} ferry_standing;
-
-typedef struct ferry_decision {
-    ferry_members team;    /* to work now; empty if nobody can */
-    ferry_members wanted;  /* to bring up meanwhile */
-    ferry_members missed;  /* it would have saved `regret` of the time, had it been up */
-    ferry_members present; /* all that were considered */
-    ferry_members guessed; /* those whose speed at this work is not known */
-    ferry_members timed;   /* members whose kernels are worth timing */
-    ferry_members news;    /* seats whose start has failed since the last decision */
-    double regret;
-    double predicted; /* seconds */
-    bool cold;
-    bool open;            /* there are other choices, so it is worth thinking again */
-    double grain, stride; /* the least and most bytes that suit a chunk on the CPU */
-    ferry_members choice; /* `team`, with those who are to join it */
-    ferry_standing standing;
-    ferry_device *devices[FERRY_MOST_PROCESSORS]; /* of those present, where known */
-    unsigned threads[FERRY_MOST_PROCESSORS];      /* of `team` */
-    double paces[FERRY_MOST_PROCESSORS]; /* seconds for a byte, if it has several members */
-    double packing_gain; /* the seconds that the packed route would save; 0 if it is not worth it */
-    bool urgent;         /* the running job itself needs those who are wanted */
-    unsigned idlers;     /* the CPU's threads that are to stand aside while a device starts */
-} ferry_decision;
 
 /* It also notes in `demand` what is pinned. */
 void ferry_planner_decide(ferry_planner *planner, ferry_demand *demand,

@@ -69,4 +69,17 @@ uint64_t ferry_survey_job_key(const ferry_survey *survey, ferry_members team, do
                               bool cold);
 double ferry_survey_job_bytes(uint64_t key);
 
+/* habit.c */
+
+/* Of all that a decision rests on but the timings; 0 if the question is not a job's first. */
+uint64_t ferry_habit_key(const ferry_demand *demand, const ferry_question *question,
+                         ferry_members present, ferry_standing standing, unsigned home);
+bool ferry_habit_follow(ferry_planner *planner, uint64_t key, ferry_decision *decision);
+/* Tells of a fresh decision, and its team's precedent. */
+void ferry_habit_form(ferry_planner *planner, uint64_t key, const ferry_decision *decision,
+                      ferry_precedent precedent);
+/* Whether a job followed one, and took about the usual time. It needs no lock. */
+bool ferry_habit_holds(const ferry_decision *decision, double seconds);
+void ferry_habit_break(ferry_planner *planner, uint64_t key);
+
 #endif

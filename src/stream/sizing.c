@@ -118,9 +118,11 @@ static uint64_t relay_bytes(const ferry_fitting *f)
     const uint64_t piece = f->fit->count[FERRY_LENGTH];
     if (f->bridged)
         return piece;
-    const uint64_t most = FERRY_RELAY_BYTES / (f->total < 256 * FERRY_MIB ? 2 : 1);
+    uint64_t most = FERRY_RELAY_BYTES / (f->total < 256 * FERRY_MIB ? 2 : 1);
+    if (f->fit->share[0].widen) /* the device needs a slot's worth too */
+        most = ferry_min(most, ferry_pow2_floor(f->fit->share[0].limit));
     const uint64_t wanted = ferry_min(ferry_pow2_ceil(f->total / 4), most);
-    return piece * ferry_clamp(wanted / piece, 1, 32);
+    return piece * ferry_clamp(wanted / piece, 1, piece < 128 * FERRY_KIB ? 16 : 32);
 }
 
 /* The device reads slots faster while they all stay in the last-level cache. */

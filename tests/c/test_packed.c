@@ -72,6 +72,38 @@ static void each_kind_shrinks_as_it_should(void **state)
     }
 }
 
+/* Neighbouring stretches of a slot belong to other threads. */
+static void every_vector_set_agrees_and_keeps_to_its_room(void **state)
+{
+    (void)state;
+    enum {
+        BLOCKS = 64,
+        SLOT = 128 * KIB
+    };
+    char *slots[2] = { allocate(SLOT + 64), allocate(SLOT + 64) };
+    for (unsigned trial = 0; trial < 40; trial++) {
+        random_restart(trial);
+        const size_t bytes = BLOCKS * NARROW_BLOCK - trial, room = SLOT - 512 * random_below(200);
+        unsigned char *data = mixture(bytes);
+        ferry_narrower first = { 0 };
+        for (ferry_isa isa = 0; isa <= rig.context->runtime.isa; isa++) {
+            char *slot = slots[isa > 0];
+            pattern_fill(slot + room, 0, 64);
+            ferry_narrower narrower = ferry_narrower_start(slot, room, bytes, 0, isa);
+            CHECK(ferry_narrower_add(&narrower, (char *)data, bytes) == narrower.to);
+            check_pattern(slot + room, 0, 64);
+            first = isa ? first : narrower;
+            const size_t start = first.records[0].offset;
+            CHECK(narrower.blocks == first.blocks && narrower.used == first.used);
+            CHECK(memcmp(slot, slots[0], first.blocks * sizeof *first.records) == 0);
+            CHECK(memcmp(slot + start, slots[0] + start, first.used - start) == 0);
+        }
+        free(data);
+    }
+    free(slots[0]);
+    free(slots[1]);
+}
+
 static void round_trip(ferry_context *context, const unsigned char *data, size_t bytes,
                        size_t offset, bool from_file, const ferry_options *options)
 {
@@ -126,6 +158,34 @@ static void uploads_keep_every_bit(void **state)
         free(data);
     }
     ferry_report_free(report);
+}
+
+/* Long runs of one kind are narrowed straight into a slot, on a glance that a few blocks belie. */
+static void many_threads_pack_long_runs(void **state)
+{
+    (void)state;
+    if (rig.effort == EFFORT_SIMULATOR)
+        skip_because("too slow on a simulator");
+    const size_t run = 300 * KIB, bytes = KINDS * run - 3;
+    unsigned char *data = allocate(bytes + 3);
+    ferry_report *report = report_new();
+    for (unsigned trial = 0; trial < 6; trial++) {
+        random_restart(trial);
+        for (kind k = 0; k < KINDS; k++)
+            fill_block(data + k * run, k, run);
+        for (unsigned i = 0; i < 8 * trial; i++)
+            fill_block(data + random_below(bytes / NARROW_BLOCK) * NARROW_BLOCK,
+                       random_below(KINDS), NARROW_BLOCK);
+        const uint64_t budget = trial % 2 ? 64 * KIB : 0;
+        describe("trial %u", trial);
+        round_trip(trial == 5 ? rig.baseline : rig.context, data, bytes, trial, trial == 4,
+                   FERRY_OPTIONS(.route = FERRY_ROUTE_PACKED, .report = report, .threads = 8,
+                                 .device_memory = budget));
+        CHECK(was_packed(report));
+        CHECK(!budget || report_device(report, rig.info.id).peak_memory <= budget);
+    }
+    ferry_report_free(report);
+    free(data);
 }
 
 static void streamed_jobs_take_it_too(void **state)
@@ -187,7 +247,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_kind_shrinks_as_it_should),
+        cmocka_unit_test(every_vector_set_agrees_and_keeps_to_its_room),
         cmocka_unit_test(uploads_keep_every_bit),
+        cmocka_unit_test(many_threads_pack_long_runs),
         cmocka_unit_test(streamed_jobs_take_it_too),
         cmocka_unit_test(the_planner_decides),
     };

@@ -122,6 +122,38 @@ static void a_tiny_job_asks_nobody(void **state)
     ferry_context_free(context);
 }
 
+static ferry_decision decide_and_take(double seconds, double bytes)
+{
+    ferry_demand demand = d.report->brief.demand;
+    ferry_decision decision;
+    ferry_planner_decide(d.planner, &demand,
+                         &(ferry_question){ .bytes = bytes, .excluded = ~FERRY_TEAM_CPU },
+                         &decision);
+    const ferry_observation seen = {
+        .team = decision.team, .job_bytes = bytes, .bytes = bytes, .seconds = seconds, .chunks = 1
+    };
+    ferry_planner_learn(d.planner, &demand, &decision, &seen);
+    return decision;
+}
+
+static void a_short_job_becomes_a_habit_until_it_surprises(void **state)
+{
+    (void)state;
+    sum(FERRY_OPTIONS(.device = "cpu", .report = d.report));
+    disguise_believe(&d, 1e-9, 1e-9);
+    unsigned repeated = 0, long_repeated = 0;
+    for (unsigned call = 0; call < 200; call++) {
+        repeated += decide_and_take(10e-6, 4096).habit != 0;
+        long_repeated += decide_and_take(1e-3, MIB).habit != 0;
+    }
+    CHECK(repeated > 150 && repeated < 195 && !long_repeated);
+    CHECK(!decide_and_take(10e-6, 4000).habit);
+    for (unsigned call = 0; call < 8; call++)
+        decide_and_take(1e-3, 4096);
+    const ferry_decision after = decide_and_take(1e-3, 4096);
+    CHECK(!after.habit && after.predicted > 0.9e-3);
+}
+
 /* The savings forgone pay for a start; no job waits for it; and once it is done, it is used. */
 static void a_device_starts_behind_the_jobs(void **state)
 {
@@ -277,6 +309,7 @@ int main(void)
         TEST(a_plan_keeps_to_the_budgets),
         TEST(a_sample_measures_and_writes_nothing),
         TEST(a_tiny_job_asks_nobody),
+        TEST(a_short_job_becomes_a_habit_until_it_surprises),
         TEST(a_device_starts_behind_the_jobs),
         TEST(a_device_that_cannot_start_is_told_of),
         TEST(chunks_change_size_without_changing_a_bit),

@@ -144,6 +144,7 @@ void disguise_believe(disguise *d, double cpu, double device)
 {
     ferry_planner_await(d->planner);
     ferry_planner_lock(d->planner);
+    memset(d->planner->habits, 0, sizeof d->planner->habits);
     ferry_seat *seat = &d->planner->seats[d->seat];
     const uint64_t work = d->report->brief.demand.work, who = seat->listing.key;
     for (size_t i = 0; i < d->planner->profile.count; i++) {
