@@ -6,6 +6,8 @@ endif()
 
 set(FERRY_TEST_CACHE "${PROJECT_BINARY_DIR}/test-cache" CACHE PATH
     "Where the tests keep compiled kernels; several builds may share it")
+set(FERRY_TEST_PATTERN "" CACHE STRING
+    "If set, `all` builds only the cmocka programs of the tests that `ctest -R` picks with it")
 
 # What every test runs with. Later settings of the same variable win.
 set(FERRY_TEST_ENVIRONMENT
@@ -31,6 +33,11 @@ function(ferry_test_program name)
     target_include_directories(${name} SYSTEM PRIVATE "${FERRY_CMOCKA_INCLUDE}")
     target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} ferry_static "${FERRY_CMOCKA_LIBRARY}"
                                           Threads::Threads ${CMAKE_DL_LIBS} m)
+    # The cases take longer to optimise than to run. Their loops are in the support library.
+    target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+    if(FERRY_TEST_PATTERN)
+        set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+    endif()
 endfunction()
 
 # ferry_test_run(NAME COMMAND ... [ENVIRONMENT ...] [LABELS ...]) registers a command with CTest.
@@ -41,6 +48,14 @@ function(ferry_test_run name)
     set(environment ${FERRY_TEST_ENVIRONMENT} ${arg_ENVIRONMENT})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900
                                             ENVIRONMENT "${environment}" LABELS "${arg_LABELS}")
+    if(FERRY_TEST_PATTERN AND name MATCHES "${FERRY_TEST_PATTERN}")
+        list(TRANSFORM arg_COMMAND REPLACE "^\\$<TARGET_FILE:(.*)>$" "\\1")
+        foreach(word IN LISTS arg_COMMAND)
+            if(TARGET "${word}")
+                set_target_properties(${word} PROPERTIES EXCLUDE_FROM_ALL OFF)
+            endif()
+        endforeach()
+    endif()
 endfunction()
 
 # ferry_test_skip(NAME REASON [LABEL...]) stands in for a test that cannot be built or run here.

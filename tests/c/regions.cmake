@@ -1,5 +1,6 @@
 ferry_test_program(test_regions SOURCES test_regions.c regions_reference.c
                    LIBRARIES ferry_test_support)
+set_source_files_properties(regions_reference.c PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 foreach(isa baseline avx2 avx512)
     ferry_test_on(cpu-${isa} PROGRAMS regions WRAPPER "${with_opencl}" none LABELS cpu ${isa}
                   ENVIRONMENT FERRY_TEST_DEVICES=cpu FERRY_ISA=${isa})
