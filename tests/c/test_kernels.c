@@ -30,7 +30,9 @@ static computation bulk_computation(int shape)
     case ROW:
         return row_computation(noise(layout), -1);
     default:
-        return stencil_computation(noise(layout), -2, 2, "reflect");
+        /* A simulator pays for each of the window's 25 reads. */
+        return stencil_computation(noise(rig.effort == EFFORT_SIMULATOR ? GRID(23, width) : layout),
+                                   -2, 2, "reflect");
     }
 }
 
