@@ -69,6 +69,24 @@ void ferry_pause(double *since)
                   NULL);
 }
 
+void ferry_cond_init(pthread_cond_t *cond)
+{
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(cond, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+}
+
+void ferry_cond_wait_for(pthread_cond_t *cond, pthread_mutex_t *mutex, double seconds)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_MONOTONIC, &until);
+    const long nanoseconds = until.tv_nsec + (long)(1e9 * seconds);
+    until = (struct timespec){ until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000 };
+    pthread_cond_timedwait(cond, mutex, &until);
+}
+
 bool ferry_thread_start(pthread_t *thread, void *(*main)(void *), void *argument)
 {
     sigset_t all, before;

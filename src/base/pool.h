@@ -29,4 +29,8 @@ void ferry_pause(double *since);
 /* pthread_mutex_lock for short critical sections, where sleeping costs more than waiting. */
 void ferry_lock(pthread_mutex_t *mutex);
 
+/* A condition whose timed waits ignore changes to the date, and such a wait. */
+void ferry_cond_init(pthread_cond_t *cond);
+void ferry_cond_wait_for(pthread_cond_t *cond, pthread_mutex_t *mutex, double seconds);
+
 #endif

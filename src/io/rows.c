@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/arith.h"
+#include "base/pool.h"
 
-#define PATIENCE_NS 50000000
+#define PATIENCE_SECONDS 0.05
 /* Rows change hands this many bytes at a time, since waking a thread costs more than a row. */
 #define BATCH (256 * FERRY_KIB)
 
@@ -17,11 +17,7 @@ ferry_status ferry_rows_init(ferry_rows *rows, size_t row_bytes, size_t count, f
                           .capacity = row_bytes * count };
     if (!rows->ring)
         return ferry_fail_memory(error);
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&rows->changed, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    ferry_cond_init(&rows->changed);
     pthread_mutex_init(&rows->lock, NULL);
     return FERRY_OK;
 }
@@ -64,21 +60,12 @@ void ferry_rows_end(ferry_rows *rows, const ferry_error *failure)
     pthread_mutex_unlock(&rows->lock);
 }
 
-static void wait_a_moment(ferry_rows *rows)
-{
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    const long nanoseconds = until.tv_nsec + PATIENCE_NS;
-    until = (struct timespec){ until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000 };
-    pthread_cond_timedwait(&rows->changed, &rows->lock, &until);
-}
-
 ferry_status ferry_rows_take(ferry_rows *rows, void *to, size_t bytes, size_t *got, bool *ended,
                              ferry_error *error)
 {
     pthread_mutex_lock(&rows->lock);
     if (rows->taken == rows->written && !rows->ended)
-        wait_a_moment(rows);
+        ferry_cond_wait_for(&rows->changed, &rows->lock, PATIENCE_SECONDS);
     const ferry_status status = rows->outcome.status;
     const size_t at = rows->taken % rows->capacity;
     *got = ferry_min(ferry_min(bytes, rows->written - rows->taken), rows->capacity - at);

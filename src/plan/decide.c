@@ -94,8 +94,7 @@ static double score(const choosing *c, const ferry_forecast *f)
     return f->seconds * hope(c, f);
 }
 
-/* A team's first run in a while meets sleeping threads and cold caches, so one more sample would
- * prove nothing. Its precedent starts again from its best. */
+/* One more sample would not move a median, so a doubted precedent starts again from its best. */
 static void retry(ferry_series *series)
 {
     for (unsigned i = 1; i < series->count; i++)

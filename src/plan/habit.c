@@ -5,7 +5,7 @@
 #include "base/arith.h"
 #include "plan/survey.h"
 
-#define SHORT_JOB 200e-6 /* seconds */
+#define SHORT_JOB 80e-6 /* seconds */
 #define MOST_REPEATS 31
 #define SURPRISE 3.0
 
@@ -63,14 +63,13 @@ void ferry_habit_form(ferry_planner *planner, uint64_t key, const ferry_decision
     habit->decision.habit = key;
 }
 
-bool ferry_habit_holds(const ferry_decision *decision, double seconds)
+void ferry_habit_check(ferry_planner *planner, const ferry_decision *decision, double seconds)
 {
-    return decision->habit && seconds < SURPRISE * decision->predicted;
-}
-
-void ferry_habit_break(ferry_planner *planner, uint64_t key)
-{
-    ferry_habit *habit = habit_of(planner, key);
-    if (key && habit->decision.habit == key)
-        habit->left = 0;
+    if (seconds < SURPRISE * decision->predicted)
+        return;
+    ferry_habit *habit = habit_of(planner, decision->habit);
+    ferry_planner_lock(planner);
+    if (habit->decision.habit == decision->habit)
+        habit->left = habit->repeats = 0;
+    ferry_planner_unlock(planner);
 }

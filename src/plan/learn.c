@@ -9,7 +9,8 @@
     300e-6                /* less of a step than this, in a cold process, is mostly page faults */
 #define STREAM (32 * MIB) /* enough to fill every stage */
 #define TINY (64 * 1024.0)
-#define LONG_JOB 0.05 /* seconds */
+#define SHORT_JOB 2e-3 /* seconds */
+#define LONG_JOB 0.05
 #define MANY_CHUNKS 4
 #define LIGHT_WORK 1.0 /* operations for a byte */
 #define AT_EASE 0.7    /* a stage that is busy for less of the time is not the bottleneck */
@@ -97,6 +98,19 @@ static void learn_device(lesson *l, unsigned i)
         add(l, FERRY_TOPIC_DOWN, who, 0, p->down.seconds * pace / link);
 }
 
+/* A team that has been passed over meets sleeping threads and cold caches, so its first short job
+ * counts only if it is good news. */
+static bool is_waking(ferry_series *precedent, double seconds)
+{
+    if (!precedent)
+        return false;
+    const bool waking = precedent->doubt && !(precedent->marks & FERRY_MARK_WOKEN) &&
+                        seconds < SHORT_JOB && seconds > ferry_series_median(precedent);
+    precedent->marks =
+        (precedent->marks & ~(uint32_t)FERRY_MARK_WOKEN) | (waking ? FERRY_MARK_WOKEN : 0);
+    return waking;
+}
+
 /* It is filed as if it had been of the size that its key stands for. */
 static void learn_job(lesson *l)
 {
@@ -106,7 +120,8 @@ static void learn_job(lesson *l)
     const double scale =
         ferry_model_seconds(s, seen->team, ferry_survey_job_bytes(key), seen->cold) /
         ferry_model_seconds(s, seen->team, seen->bytes, seen->cold);
-    ferry_profile_add(&l->planner->profile, key, seen->seconds * scale);
+    if (!is_waking(ferry_profile_find(&l->planner->profile, key), seen->seconds * scale))
+        ferry_profile_add(&l->planner->profile, key, seen->seconds * scale);
 }
 
 /* A short job that is the first to launch a kernel or to need a buffer takes many times as long as
@@ -127,15 +142,16 @@ static bool is_typical(lesson *l)
 void ferry_planner_learn(ferry_planner *planner, const ferry_demand *demand,
                          const ferry_decision *decision, const ferry_observation *seen)
 {
-    if (ferry_habit_holds(decision, seen->seconds))
+    if (decision->habit) {
+        ferry_habit_check(planner, decision, seen->seconds);
         return;
+    }
     lesson l;
     l.planner = planner;
     l.seen = seen;
     l.survey.demand = demand;
     const ferry_members team = seen->team;
     ferry_planner_lock(planner);
-    ferry_habit_break(planner, decision->habit);
     learn_steps(&l);
     ferry_survey_init(
         &l.survey, planner, demand, team,

@@ -16,7 +16,8 @@ enum {
     FERRY_MARK_BUILT = 1 << 1,  /* the kernel that it is about is loaded */
     FERRY_MARK_UNFIT = 1 << 2,  /* or cannot be */
     FERRY_MARK_MISSED = 1 << 3, /* or a job would have been quicker with it */
-    FERRY_MARK_RUN = 1 << 4     /* it is past its first launch, which is slow */
+    FERRY_MARK_RUN = 1 << 4,    /* it is past its first launch, which is slow */
+    FERRY_MARK_WOKEN = 1 << 5   /* the team that it is about has had a job that did not count */
 };
 
 typedef struct ferry_series {

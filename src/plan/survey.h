@@ -1,4 +1,4 @@
-/* What the planner's own files share. All but the first need its lock. */
+/* What the planner's own files share. They need its lock unless they say otherwise. */
 #ifndef FERRY_PLAN_SURVEY_H
 #define FERRY_PLAN_SURVEY_H
 
@@ -78,8 +78,8 @@ bool ferry_habit_follow(ferry_planner *planner, uint64_t key, ferry_decision *de
 /* Tells of a fresh decision, and its team's precedent. */
 void ferry_habit_form(ferry_planner *planner, uint64_t key, const ferry_decision *decision,
                       ferry_precedent precedent);
-/* Whether a job followed one, and took about the usual time. It needs no lock. */
-bool ferry_habit_holds(const ferry_decision *decision, double seconds);
-void ferry_habit_break(ferry_planner *planner, uint64_t key);
+/* Ends the habit that a job followed if the job was slow. Nothing is learnt from that job, or the
+ * slow ones would be all that was. It takes the lock itself. */
+void ferry_habit_check(ferry_planner *planner, const ferry_decision *decision, double seconds);
 
 #endif

@@ -2,7 +2,6 @@
  */
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
 #include "stream/run.h"
 
@@ -241,13 +240,8 @@ static ferry_entry *begin_entry(ferry_run *run, const ferry_tally *tally)
 
 static void wait_a_moment(ferry_run *run)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    until.tv_nsec += (long)(PROGRESS_SECONDS * 1e9);
-    until.tv_sec += until.tv_nsec / 1000000000;
-    until.tv_nsec %= 1000000000;
     run->waiting++;
-    pthread_cond_timedwait(&run->changed, &run->lock, &until);
+    ferry_cond_wait_for(&run->changed, &run->lock, PROGRESS_SECONDS);
     run->waiting--;
 }
 

@@ -6,14 +6,6 @@
 
 /* Below this, a chunk's fixed costs show, and a second thread does not pay for its waking. */
 #define SMALL_CHUNK (256 * FERRY_KIB)
-/* More staging threads than this fill no link, and their rings would only pin more memory. */
-#define MOST_STAGERS 16
-/* Enough for a device to upload, compute and download at once. */
-#define QUEUES 4
-/* One download runs and the next is queued. More would push the slots out of the cache. */
-#define BRIDGE_THREADS 2
-/* Beside porters: enough for a slot to be at each stage of its way, with one to spare. */
-#define PORTED_LANES 6
 /* So little would still be in the cores' own caches, which a device reads at half of the rate of
  * memory. More has moved on to the last level by its turn. */
 #define SHORT_UPLOAD (64 * FERRY_MIB)
@@ -60,14 +52,6 @@ static ferry_route choose_route(const ferry_fitting *f, const ferry_share *share
     return device->facts.wrap_alignment ? FERRY_ROUTE_DRIVER : FERRY_ROUTE_STAGED;
 }
 
-static unsigned routes_of(const ferry_task *task, const ferry_share *share)
-{
-    unsigned routes = 0;
-    for (unsigned k = 0; k < task->operands; k++)
-        routes |= share->access[k].route;
-    return routes;
-}
-
 static uint64_t least_chunk(const ferry_fitting *f)
 {
     const uint64_t grain = f->fit->terms.grain;
@@ -110,7 +94,7 @@ static uint64_t preferred_chunk(const ferry_fitting *f, unsigned threads)
     /* Chunks take their turns in the driver, and nothing overlaps the first one's staging. This
      * size balances the two. */
     const double balanced = sqrt((double)f->total * (double)SMALL_CHUNK * (reduces ? 4 : 1));
-    if (f->portable && threads > PORTED_LANES)
+    if (f->portable && threads > FERRY_PORTED_LANES)
         return ferry_clamp((uint64_t)balanced, 2 * SMALL_CHUNK, FERRY_RELAY_BYTES);
     return ferry_clamp(ferry_max(f->total / (threads * UINT64_C(2)), (uint64_t)balanced),
                        2 * SMALL_CHUNK, most);
@@ -142,68 +126,6 @@ static void shape_chunk(const ferry_fitting *f, uint64_t elements, bool frugal)
     f->fit->chunks += f->fit->terms.done ? 8 : 0;
     if (length == FERRY_UNKNOWN)
         f->fit->chunks = FERRY_UNKNOWN;
-}
-
-/* How many threads could share the copying of such chunks; 0 if each lane should do its own. */
-static unsigned copiers(const ferry_fitting *f, unsigned threads)
-{
-    const ferry_fit *fit = f->fit;
-    if (!f->portable || threads <= PORTED_LANES ||
-        ferry_volume(fit->count) * f->item < 4 * FERRY_PIECE_BYTES)
-        return 0;
-    for (unsigned k = 0; k < f->task->operands; k++)
-        if (fit->share[0].access[k].route == FERRY_ROUTE_STAGED &&
-            !ferry_view_contiguous(f->task->operand[k], fit->count))
-            return 0;
-    return (unsigned)ferry_min(ferry_min(threads, MOST_STAGERS),
-                               f->total / (2 * FERRY_PIECE_BYTES));
-}
-
-/* Lanes that only queue work need few threads. Staging and the CPU divide the rest. */
-static void divide_threads(const ferry_fitting *f, unsigned threads)
-{
-    ferry_fit *fit = f->fit;
-    const uint64_t fair = ferry_max(ferry_min(threads, fit->chunks) / fit->share_count, 1);
-    uint64_t left = ferry_min(threads, fit->chunks);
-    /* Leave cores for a driver's own threads, and wherever the link is full without them. */
-    const ferry_store *source = f->task->operand[0]->store;
-    const bool quick = f->relayed && (source->memory || source->device);
-    const bool pressed = f->relayed && (fit->share[0].widen || fit->uncached);
-    const unsigned spare = (f->slow_calls || quick) && !pressed ? threads / 8 : 0;
-    const unsigned sharing = copiers(f, threads - spare);
-    ferry_share *cpu = NULL;
-    fit->lanes = fit->main_lanes = 0;
-    for (size_t i = 0; i < fit->share_count; i++) {
-        ferry_share *share = &fit->share[i];
-        const unsigned routes = routes_of(f->task, share);
-        const bool stages = routes & (FERRY_ROUTE_STAGED | FERRY_ROUTE_DRIVER);
-        uint64_t useful = f->bridged ? BRIDGE_THREADS : f->task->ops ? QUEUES : 1;
-        if (stages && !f->sequential && !f->bridged)
-            useful = ferry_min(threads - spare, sharing ? PORTED_LANES : MOST_STAGERS);
-        if (routes == FERRY_ROUTE_HOST) {
-            cpu = share;
-            continue;
-        }
-        const bool advised = share->wish && fit->share_count > 1;
-        const uint64_t part = advised ? ferry_clamp(share->wish * (uint64_t)threads / f->threads, 1,
-                                                    ferry_max(left, 2) - 1)
-                                      : fair;
-        share->lanes = share->threads = (unsigned)ferry_min(part, useful);
-        /* One thread keeps several queues busy, if it has nothing to copy. */
-        if (advised && !stages && !(routes & FERRY_ROUTE_ZERO_COPY) && threads == f->threads &&
-            threads > 1)
-            share->lanes = (unsigned)ferry_clamp(fit->chunks / 16, share->threads, QUEUES);
-        left -= ferry_min(left, share->threads);
-        fit->main_lanes += share->threads;
-        fit->lanes += share->lanes;
-    }
-    if (cpu) {
-        cpu->lanes = cpu->threads = (unsigned)ferry_max(left, 1);
-        fit->main_lanes += cpu->lanes;
-        fit->lanes += cpu->lanes;
-    }
-    fit->porters = sharing > fit->main_lanes ? sharing - fit->main_lanes : 0;
-    fit->workers = (unsigned)ferry_min(threads, fit->main_lanes) + fit->porters;
 }
 
 static bool is_portable(const ferry_fitting *f)
@@ -244,14 +166,15 @@ static void survey(ferry_fitting *f)
         __builtin_mul_overflow(ferry_volume(f->space) - f->fit->terms.done, f->item, &f->total))
         f->total = FERRY_UNKNOWN;
     f->portable = is_portable(f);
-    f->fit->uncached = f->relayed && task->operand[0]->store->memory && f->total <= SHORT_UPLOAD;
+    f->fit->uncached = (f->portable || (f->relayed && task->operand[0]->store->memory)) &&
+                       f->total >= FERRY_MIB && f->total <= SHORT_UPLOAD;
 }
 
 /* With the chunks' shape given, only threads and overlap can be given up. */
 static ferry_status fit_lanes(ferry_fitting *f, ferry_error *error)
 {
     for (unsigned threads = f->threads;; threads /= 2) {
-        divide_threads(f, threads ? threads : 1);
+        ferry_fitting_staff(f, threads ? threads : 1);
         ferry_fitting_size(f, ferry_volume(f->fit->count), !threads);
         if (!threads || ferry_fitting_check(f, NULL) == FERRY_OK)
             return ferry_fitting_check(f, error);
@@ -288,7 +211,7 @@ ferry_status ferry_fit_task(const ferry_request *request, const ferry_task *task
     /* Give up what costs least first: large chunks, then threads, then overlap, then the rest. */
     for (bool frugal = false;;) {
         shape_chunk(&f, elements, frugal);
-        divide_threads(&f, threads);
+        ferry_fitting_staff(&f, threads);
         ferry_fitting_size(&f, elements, frugal);
         const bool splittable = ferry_volume(fit->count) <= elements;
         const bool fits = ferry_fitting_check(&f, NULL) == FERRY_OK;

@@ -61,6 +61,18 @@ typedef struct ferry_fit {
     ferry_share share[FERRY_MAX_DEVICES];
 } ferry_fit;
 
+/* A share with nothing built for it, and no advice. */
+static inline void ferry_share_init(ferry_share *share, const ferry_request *request,
+                                    ferry_device *device)
+{
+    const uint64_t budget = request->options.device_memory;
+    share->device = device;
+    share->program = share->widen = NULL;
+    share->limit = budget ? budget : device->facts.memory_total / 2;
+    share->wish = 0;
+    share->timed = share->fresh = share->peer = false;
+}
+
 /* The bytes of an operand in the largest chunk, its halo included. */
 uint64_t ferry_fit_bytes(const ferry_fit *fit, const ferry_task *task, unsigned operand);
 

@@ -1,9 +1,12 @@
-/* What fit.c and sizing.c share while they work. */
+/* What fit.c, staffing.c and sizing.c share while they work. */
 #ifndef FERRY_STREAM_FITTING_H
 #define FERRY_STREAM_FITTING_H
 
 #include "device/resident.h"
 #include "stream/fit.h"
+
+/* Beside porters: enough for a slot to be at each stage of its way, with one to spare. */
+#define FERRY_PORTED_LANES 6
 
 typedef struct ferry_fitting {
     const ferry_request *request;
@@ -24,6 +27,9 @@ static inline bool ferry_in_one_allocation(const ferry_view *view)
 {
     return view->dense && ((const ferry_resident *)view->store)->segment_count == 1;
 }
+
+/* Sets the lanes, porters and workers for the present chunk shape. */
+void ferry_fitting_staff(const ferry_fitting *f, unsigned threads);
 
 /* Sizes every buffer for the present chunk shape and lanes. `frugal` gives up all overlap. */
 void ferry_fitting_size(ferry_fitting *f, uint64_t elements, bool frugal);

@@ -7,6 +7,7 @@
 typedef struct crowd {
     ferry_run *run;
     ferry_lane *lanes;
+    ferry_entry *first;   /* claimed ahead for the first lane, or NULL */
     ferry_lane lone_lane; /* so that a job of one chunk runs without the allocator */
 } crowd;
 
@@ -27,13 +28,8 @@ static bool reaches_directly(ferry_run *run, ferry_device *device)
 ferry_status ferry_leg_enlist(ferry_run *run, ferry_device *device, ferry_error *error)
 {
     ferry_task *task = run->task;
-    const uint64_t budget = run->request->options.device_memory;
     ferry_share *share = &run->fit.share[run->fit.share_count];
-    share->device = device;
-    share->program = share->widen = NULL;
-    share->limit = budget ? budget : device->facts.memory_total / 2;
-    share->wish = 0;
-    share->timed = share->fresh = false;
+    ferry_share_init(share, run->request, device);
     FERRY_TRY(ferry_device_open(device, error));
     share->peer = !task->ops && reaches_directly(run, device);
     const double start = ferry_trace_now(run->trace);
@@ -124,6 +120,8 @@ static void serve_lanes(const crowd *all, unsigned index)
     const unsigned lanes = all->run->fit.main_lanes, stride = all->run->fit.workers;
     const uint64_t mode = index ? ferry_float_mode_reset() : 0;
     ferry_error error;
+    if (!index && all->first && ferry_lane_process(all->lanes, all->first, &error) != FERRY_OK)
+        stumble(all->lanes, &error);
     for (bool wait = false, busy = true; busy;) {
         bool fed = false;
         stand_aside(all->run, &all->lanes[index], index);
@@ -157,6 +155,11 @@ static void work(void *argument, unsigned index)
 static unsigned run_workers(crowd *all)
 {
     ferry_run *run = all->run;
+    /* If it came second to a quick device's lanes, they would leave it a whole chunk, not a token.
+     */
+    all->first = NULL;
+    if (run->pliant)
+        (void)ferry_run_claim(run, all->lanes->tally, false, true, &all->first);
     if (run->fit.porters) {
         run->hauls = (ferry_hauls){ .lanes = run->fit.main_lanes };
         pthread_mutex_init(&run->hauls.lock, NULL);

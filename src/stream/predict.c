@@ -58,16 +58,11 @@ static ferry_status examine(ferry_run *run, ferry_steering *steering, unsigned s
 /* Fits the task to a team as its first leg would, but with no device opened and nothing built. */
 static ferry_status fit_team(ferry_run *run, const ferry_decision *decision, ferry_error *error)
 {
-    const uint64_t budget = run->request->options.device_memory;
     ferry_fit *fit = &run->fit;
     fit->share_count = 0;
-    FERRY_EACH_MEMBER (i, decision->choice) {
-        ferry_device *device = decision->devices[i];
-        if (device)
-            fit->share[fit->share_count++] =
-                (ferry_share){ .device = device,
-                               .limit = budget ? budget : device->facts.memory_total / 2 };
-    }
+    FERRY_EACH_MEMBER (i, decision->choice)
+        if (decision->devices[i])
+            ferry_share_init(&fit->share[fit->share_count++], run->request, decision->devices[i]);
     return fit->share_count ? ferry_fit_task(run->request, run->task, fit, error) : FERRY_OK;
 }
 

@@ -105,11 +105,7 @@ ferry_status ferry_stream_run(const ferry_request *request, ferry_task *task, fe
     run.error = error;
     run.trace = request->options.trace;
     run.timed = run.trace != NULL;
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&run.changed, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    ferry_cond_init(&run.changed);
     pthread_mutex_init(&run.lock, NULL);
 
     ferry_error own;

@@ -126,7 +126,9 @@ static void count_finished(ferry_run *run, const ferry_entry *entry)
 {
     ferry_tally *tally = entry->tally;
     if (run->fit.share_count > 1) {
-        const double seconds = ferry_now() - entry->claimed_at;
+        const double part =
+            (double)ferry_volume(entry->box.count) / (double)ferry_volume(run->fit.count);
+        const double seconds = (ferry_now() - entry->claimed_at) / (tally->on_device ? 1 : part);
         tally->turnaround += (seconds - tally->turnaround) / (tally->finished ? 8 : 1);
     }
     tally->finished += ferry_volume(entry->box.count);

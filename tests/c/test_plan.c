@@ -122,6 +122,24 @@ static void a_tiny_job_asks_nobody(void **state)
     ferry_context_free(context);
 }
 
+/* After a token, chunks must grow back to their size, so there are several more of them. */
+static void a_slow_member_starts_with_a_token(void **state)
+{
+    (void)state;
+    char both[64];
+    (void)snprintf(both, sizeof both, "cpu,%s", rig.info.id);
+    const ferry_options *options = FERRY_OPTIONS(.device = both, .report = d.report, .threads = 8);
+    d.device->facts.wrap_alignment = 0;
+    sum(options);
+    for (unsigned job = 0; job < 5; job++) {
+        disguise_believe(&d, 1e-6, 1e-12);
+        sum(options);
+        const ferry_report_info info = report_info(d.report);
+        CHECK(info.chunks >= info.bytes / info.chunk_bytes + 5);
+        CHECK(device_bytes() && report_device(d.report, "cpu").bytes);
+    }
+}
+
 static ferry_decision decide_and_take(double seconds, double bytes)
 {
     ferry_demand demand = d.report->brief.demand;
@@ -148,7 +166,7 @@ static void a_short_job_becomes_a_habit_until_it_surprises(void **state)
     }
     CHECK(repeated > 150 && repeated < 195 && !long_repeated);
     CHECK(!decide_and_take(10e-6, 4000).habit);
-    for (unsigned call = 0; call < 8; call++)
+    for (unsigned call = 0; call < 12; call++)
         decide_and_take(1e-3, 4096);
     const ferry_decision after = decide_and_take(1e-3, 4096);
     CHECK(!after.habit && after.predicted > 0.9e-3);
@@ -309,6 +327,7 @@ int main(void)
         TEST(a_plan_keeps_to_the_budgets),
         TEST(a_sample_measures_and_writes_nothing),
         TEST(a_tiny_job_asks_nobody),
+        TEST(a_slow_member_starts_with_a_token),
         TEST(a_short_job_becomes_a_habit_until_it_surprises),
         TEST(a_device_starts_behind_the_jobs),
         TEST(a_device_that_cannot_start_is_told_of),
