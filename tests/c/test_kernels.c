@@ -30,8 +30,8 @@ static computation bulk_computation(int shape)
     case ROW:
         return row_computation(noise(layout), -1);
     default:
-        /* A simulator pays for each of the window's 25 reads. */
-        return stencil_computation(noise(rig.effort == EFFORT_SIMULATOR ? GRID(23, width) : layout),
+        /* A simulator pays for each read of the window, so it gets just over one tile each way. */
+        return stencil_computation(noise(rig.effort == EFFORT_SIMULATOR ? GRID(35, width) : layout),
                                    -2, 2, "reflect");
     }
 }
