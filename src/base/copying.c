@@ -6,8 +6,9 @@
 #include <immintrin.h>
 
 #define LINE 64
-#define LEAST_CACHED (32 * 1024) /* less than this is over before reading ahead has begun to pay \
-                                  */
+#define LEAST_CACHED                                                            \
+    (32 * 1024) /* less than this is over before reading ahead has begun to pay \
+                 */
 #define LEAST_UNCACHED 4096
 #define AVX2 __attribute__((target("avx2,prfchw")))
 
@@ -31,7 +32,7 @@ AVX2 static void store_lines(char *to, const char *from, size_t bytes)
 AVX2 static void stream_lines(char *to, const char *from, size_t bytes)
 {
     for (size_t at = 0; at < bytes; at += LINE) {
-        __builtin_prefetch((const void *)((uintptr_t)from + at + 2048), 0, 2);
+        __builtin_prefetch((const void *)((uintptr_t)from + at + 8192), 0, 2);
         const __m256i low = _mm256_loadu_si256((const __m256i *)(from + at));
         const __m256i high = _mm256_loadu_si256((const __m256i *)(from + at + 32));
         _mm256_stream_si256((__m256i *)(to + at), low);

@@ -171,7 +171,8 @@ static ferry_status pack_aside(const ferry_lane *lane, const char *data, size_t 
     ferry_narrower stretch;
     uint64_t batch;
     FERRY_TRY(book(run, to, aside.blocks, aside.used - first, &stretch, &batch, error));
-    ferry_copy_cached(stretch.slot + stretch.used, aside.slot + first, aside.used - first);
+    /* There is no reading here to hide the wait for the slot's cache lines behind. */
+    ferry_copy_uncached(stretch.slot + stretch.used, aside.slot + first, aside.used - first);
     for (size_t i = 0; i < aside.blocks; i++) {
         stretch.records[i] = aside.records[i];
         stretch.records[i].offset += (u32)(stretch.used - first);

@@ -130,6 +130,9 @@ static unsigned ring_size(const ferry_fitting *f)
 {
     const ferry_task *task = f->task;
     const ferry_share *share = &f->fit->share[0];
+    /* A few threads cannot keep up with a download, which would only wait and leave the cache. */
+    if (f->relayed && f->fit->workers <= 4 && !task->operand[1]->store->device)
+        return 2;
     if (f->relayed)
         return share->widen ? 4 : FERRY_CHANNEL_FENCES;
     unsigned staged[2] = { 0 };

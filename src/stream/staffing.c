@@ -31,17 +31,27 @@ static unsigned copiers(const ferry_fitting *f, unsigned threads)
                                f->total / (2 * FERRY_PIECE_BYTES));
 }
 
+/* Cores are left for a driver's own threads, and wherever the link is full without them. Packing
+ * and a short upload need all, and reading a file nearly all. */
+static unsigned spare_threads(const ferry_fitting *f, unsigned threads)
+{
+    const ferry_store *source = f->task->operand[0]->store;
+    if (!f->relayed)
+        return f->portable || f->slow_calls ? threads / 8 : 0;
+    if (f->fit->share[0].widen || f->fit->uncached)
+        return 0;
+    if (source->memory || source->device)
+        return threads / 8;
+    return f->slow_calls ? threads / 16 : 0;
+}
+
 /* Lanes that only queue work need few threads. Staging and the CPU divide the rest. */
 void ferry_fitting_staff(const ferry_fitting *f, unsigned threads)
 {
     ferry_fit *fit = f->fit;
     const uint64_t fair = ferry_max(ferry_min(threads, fit->chunks) / fit->share_count, 1);
     uint64_t left = ferry_min(threads, fit->chunks);
-    /* Leave cores for a driver's own threads, and wherever the link is full without them. */
-    const ferry_store *source = f->task->operand[0]->store;
-    const bool quick = f->portable || (f->relayed && (source->memory || source->device));
-    const bool pressed = f->relayed && (fit->share[0].widen || fit->uncached);
-    const unsigned spare = (f->slow_calls || quick) && !pressed ? threads / 8 : 0;
+    const unsigned spare = spare_threads(f, threads);
     const unsigned sharing = copiers(f, threads - spare);
     ferry_share *cpu = NULL;
     fit->lanes = fit->main_lanes = 0;
