@@ -155,11 +155,10 @@ static void work(void *argument, unsigned index)
 static unsigned run_workers(crowd *all)
 {
     ferry_run *run = all->run;
-    /* If it came second to a quick device's lanes, they would leave it a whole chunk, not a token.
-     */
+    /* Coming second to a quick device's lanes, it would be left a whole chunk, not a token. */
     all->first = NULL;
     if (run->pliant)
-        (void)ferry_run_claim(run, all->lanes->tally, false, true, &all->first);
+        (void)ferry_run_claim(run, &run->tally[0], false, true, &all->first);
     if (run->fit.porters) {
         run->hauls = (ferry_hauls){ .lanes = run->fit.main_lanes };
         pthread_mutex_init(&run->hauls.lock, NULL);

@@ -58,8 +58,10 @@ static bool carry_a_piece(ferry_run *run)
     ferry_lock(&hauls->lock);
     ferry_haul *haul = hauls->oldest;
     const size_t at = haul ? haul->taken : 0;
-    if (haul && (haul->taken += FERRY_PIECE_BYTES) >= length_of(haul))
-        hauls->oldest = haul->next;
+    if (haul) {
+        haul->taken = at + FERRY_PIECE_BYTES;
+        hauls->oldest = at + FERRY_PIECE_BYTES < length_of(haul) ? haul : haul->next;
+    }
     pthread_mutex_unlock(&hauls->lock);
     if (!haul)
         return false;

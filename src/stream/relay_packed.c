@@ -198,18 +198,18 @@ ferry_status ferry_relay_pack(ferry_lane *lane, ferry_entry *entry, ferry_error 
     ferry_run *run = lane->run;
     const ferry_view *from = run->task->operand[0], *to = run->task->operand[1];
     const uint64_t first = to->offset + entry->box.first[FERRY_LENGTH];
-    const char *data = lane->bounce ? NULL : ferry_entry_data(run, entry, 0, &entry->box);
+    const char *data = ferry_entry_data(run, entry, 0, &entry->box);
     for (uint64_t done = 0, bytes; done < entry->box.count[FERRY_LENGTH]; done += bytes) {
         const ferry_span span = ferry_resident_span(to->store, first + done, &bytes);
         const ferry_box piece = ferry_box_piece(
-            &entry->box, done, data ? bytes : ferry_min(bytes, lane->share->bounce_bytes));
+            &entry->box, done, lane->bounce ? ferry_min(bytes, lane->share->bounce_bytes) : bytes);
         bytes = piece.count[FERRY_LENGTH];
-        if (!data) {
+        if (lane->bounce) {
             const double start = ferry_run_now(run);
             FERRY_TRY(ferry_view_read(from, &piece, lane->bounce->host, error));
             ferry_run_step(run, ferry_step_kind_of(from), "read", start, bytes);
         }
-        FERRY_TRY(pack(lane, data ? data + done : lane->bounce->host, bytes, span, error));
+        FERRY_TRY(pack(lane, lane->bounce ? lane->bounce->host : data + done, bytes, span, error));
     }
     return ferry_run_finish(run, entry, error);
 }

@@ -138,7 +138,8 @@ static ferry_status send_packed(ferry_lane *lane, ferry_source_run from, ferry_s
 static ferry_status stage(ferry_lane *lane, const char *data, size_t bytes, ferry_step **step,
                           ferry_error *error)
 {
-    const bool refills = lane->in_flight == lane->ring_size && lane->ring[lane->oldest].slot;
+    const bool refills =
+        lane->in_flight && lane->in_flight == lane->ring_size && lane->ring[lane->oldest].slot;
     if (refills)
         FERRY_TRY(retire_oldest(lane, data, bytes, error));
     FERRY_TRY(next_slot(lane, step, error));

@@ -5,6 +5,7 @@
 #include <immintrin.h>
 #include <string.h>
 
+#include "base/copying.h"
 #include "ops/compare/cpu.h"
 
 #define UNROLLED _Pragma("GCC unroll 4")
@@ -63,16 +64,6 @@ FERRY_FN u64 nonzero(vector v, size_t size)
 #define BLOCK 256 /* pixels between prefetches */
 
 _Static_assert(FERRY_WIDE_STRETCH / sizeof(vector) < 256, "each byte counts its own differences");
-
-/* As in a reduction, each 256 bytes ask for their share of the next four pages, side by side. */
-FERRY_FN void prefetch(const u8 *at)
-{
-    const uintptr_t page = 4096, group = 4 * page, place = (uintptr_t)at % group;
-    UNROLLED
-    for (uintptr_t i = 0; i < 4; i++)
-        __builtin_prefetch((const void *)((uintptr_t)at - place + group + place / 4 + i * page), 0,
-                           2);
-}
 
 /* Eight bytes of the shuffle that takes a channel's samples out of one part of 16 * channels
  * bytes. It is a constant once the callers' loops are unrolled. */
@@ -176,8 +167,8 @@ FERRY_FN void score(const ferry_stretch *stretch, u64 atol, size_t size, size_t 
     sums s[4] = { 0 };
     for (size_t at = 0; at < FERRY_WIDE_STRETCH; at += step, a += step * pixel, b += step * pixel) {
         for (size_t ahead = 0; at % BLOCK == 0 && ahead < BLOCK * pixel; ahead += 256) {
-            prefetch(a + ahead);
-            prefetch(b + ahead);
+            ferry_read_ahead(a + ahead);
+            ferry_read_ahead(b + ahead);
         }
         vector parts[4], ignored = WHOLE(setzero)(), any = WHOLE(setzero)();
         UNROLLED
