@@ -75,6 +75,7 @@ static ferry_status faulty_download(void *self, ferry_queue queue, void *to, fer
     const ferry_status status = fault("download", error);
     if (status == FERRY_OK)
         return real->download(self, queue, to, from, bytes, error);
+    (void)real->finish(self, queue, NULL); /* an upload may still be reading that memory */
     memset(to, 0x5a, bytes);
     return status;
 }
