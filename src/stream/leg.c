@@ -209,11 +209,27 @@ static ferry_status muster(crowd *all, ferry_share **culprit, ferry_error *error
     return FERRY_OK;
 }
 
+/* Packing that nobody asked for gives way to a budget that has no room for its buffers. */
+static ferry_status fit_leg(ferry_run *run, ferry_error *error)
+{
+    ferry_fit *fit = &run->fit;
+    bool packs = false;
+    for (size_t i = 0; i < fit->share_count; i++)
+        packs = packs || fit->share[i].widen;
+    if (packs && run->request->options.route != FERRY_ROUTE_PACKED) {
+        if (ferry_fit_task(run->request, run->task, fit, NULL) == FERRY_OK)
+            return FERRY_OK;
+        for (size_t i = 0; i < fit->share_count; i++)
+            fit->share[i].widen = NULL;
+    }
+    return ferry_fit_task(run->request, run->task, fit, error);
+}
+
 /* A device that refuses memory is asked once more, and then for half as much each time. */
 static ferry_status settle(crowd *all, const ferry_share **blamed, ferry_error *error)
 {
     ferry_run *run = all->run;
-    FERRY_TRY(ferry_fit_task(run->request, run->task, &run->fit, error));
+    FERRY_TRY(fit_leg(run, error));
     for (unsigned attempt = 0;; attempt++) {
         run->host_memory = run->request->host_taken + ferry_window_bytes(run) +
                            (run->state ? run->state->bytes : 0);

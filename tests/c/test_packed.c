@@ -239,6 +239,9 @@ static void the_planner_decides(void **state)
     round_trip(d.context, data, bytes, 0, false,
                FERRY_OPTIONS(.report = d.report, .threads = 2, .device_memory = 64 * KIB));
     CHECK(!was_packed(d.report) && !report_device(d.report, rig.info.id).peak_memory);
+    round_trip(d.context, data, bytes, 0, false,
+               FERRY_OPTIONS(.report = d.report, .threads = 2, .host_memory = 64 * KIB));
+    CHECK(!was_packed(d.report) && report_info(d.report).peak_host_memory <= 64 * KIB);
     disguise_close(&d);
     free(data);
 }
