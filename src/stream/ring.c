@@ -60,6 +60,11 @@ static unsigned next_position(const ferry_lane *lane)
     return (lane->oldest + lane->in_flight) % lane->ring_size;
 }
 
+static bool is_full(const ferry_lane *lane)
+{
+    return lane->in_flight && lane->in_flight == lane->ring_size;
+}
+
 static ferry_step *newest_step(ferry_lane *lane)
 {
     return &lane->ring[(lane->oldest + lane->in_flight - 1) % lane->ring_size];
@@ -67,7 +72,7 @@ static ferry_step *newest_step(ferry_lane *lane)
 
 static ferry_status next_step(ferry_lane *lane, ferry_step **step, ferry_error *error)
 {
-    if (lane->in_flight == lane->ring_size)
+    if (is_full(lane))
         FERRY_TRY(retire_oldest(lane, NULL, 0, error));
     *step = &lane->ring[next_position(lane)];
     **step = (ferry_step){ .slot = (*step)->slot };
@@ -138,8 +143,7 @@ static ferry_status send_packed(ferry_lane *lane, ferry_source_run from, ferry_s
 static ferry_status stage(ferry_lane *lane, const char *data, size_t bytes, ferry_step **step,
                           ferry_error *error)
 {
-    const bool refills =
-        lane->in_flight && lane->in_flight == lane->ring_size && lane->ring[lane->oldest].slot;
+    const bool refills = is_full(lane) && lane->ring[lane->oldest].slot;
     if (refills)
         FERRY_TRY(retire_oldest(lane, data, bytes, error));
     FERRY_TRY(next_slot(lane, step, error));
