@@ -9,12 +9,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "soak/mix.h"
 #include "support/args.h"
 #include "support/fail.h"
+#include "support/race.h"
 
 enum {
     QUARTER = 5, /* rounds */
@@ -48,17 +48,10 @@ typedef struct gauge {
     double samples[ROUNDS];
 } gauge;
 
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 static void *call(void *user)
 {
     soak *s = user;
-    while (s->jobs || now() < s->deadline) {
+    while (s->jobs || bench_now() < s->deadline) {
         const size_t job = s->started++;
         if (s->jobs && job >= s->jobs)
             break;
@@ -163,7 +156,7 @@ static bool stays_flat(soak *s)
         snprintf(g->name, sizeof g->name, "%s in use, MiB", ferry_device_id(s->devices[i]));
         g->slack = 16;
     }
-    const double start = now();
+    const double start = bench_now();
     for (int round = 0; round < ROUNDS; round++) {
         s->deadline = start + (double)s->seconds * (round + 1) / ROUNDS;
         run_round(s);

@@ -115,14 +115,21 @@ WRAP(char *, strndup, const char *text, size_t most)
     return strikes(SABOTAGE_MEMORY) ? NULL : counted(__real_strndup(text, most));
 }
 
+__attribute__((format(printf, 2, 0))) static int print_or_fail(char **text, const char *format,
+                                                               va_list values)
+{
+    const int length = strikes(SABOTAGE_MEMORY) ? -1 : vasprintf(text, format, values);
+    live += length >= 0;
+    return length;
+}
+
 int __wrap_asprintf(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 int __wrap_asprintf(char **text, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    const int length = strikes(SABOTAGE_MEMORY) ? -1 : vasprintf(text, format, values);
+    const int length = print_or_fail(text, format, values);
     va_end(values);
-    live += length >= 0;
     return length;
 }
 
@@ -134,9 +141,8 @@ int __wrap___asprintf_chk(char **text, int level, const char *format, ...)
     (void)level;
     va_list values;
     va_start(values, format);
-    const int length = strikes(SABOTAGE_MEMORY) ? -1 : vasprintf(text, format, values);
+    const int length = print_or_fail(text, format, values);
     va_end(values);
-    live += length >= 0;
     return length;
 }
 
