@@ -73,7 +73,7 @@ static uint64_t preferred_chunk(const ferry_fitting *f, unsigned threads)
         return FERRY_MIB;
     if (f->bridged) /* a thread waits for a slot's download, and queues its upload */
         return ferry_clamp(ferry_pow2_floor(f->total / 16), 512 * FERRY_KIB, FERRY_RELAY_BYTES / 2);
-    if (f->relayed && f->total >= 256 * FERRY_MIB)
+    if (f->relayed && f->total >= FERRY_LONG_COPY)
         return (f->fit->share[0].widen ? 1024 : 512) * FERRY_KIB;
     if (f->relayed)
         return ferry_clamp(f->total / 128, 128 * FERRY_KIB, 256 * FERRY_KIB);

@@ -8,6 +8,9 @@
 /* Beside porters: enough for a slot to be at each stage of its way, with one to spare. */
 #define FERRY_PORTED_LANES 6
 
+/* From here on, the start and end of a copy no longer show, and it takes large pieces and slots. */
+#define FERRY_LONG_COPY (256 * FERRY_MIB)
+
 typedef struct ferry_fitting {
     const ferry_request *request;
     const ferry_task *task;

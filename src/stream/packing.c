@@ -178,10 +178,8 @@ ferry_status ferry_packing_send(ferry_lane *lane, char *slot, ferry_source_run f
     if (!from.data || forced || sample(next, SLOT_SAMPLES) < WORTH_IT)
         FERRY_TRY(narrow(lane, &narrower, from, error));
     *sent = narrower.blocks ? narrower.to - to.offset : next.bytes;
-    if (!narrower.blocks && from.data)
+    if (!narrower.blocks) /* only memory is ever left as it is */
         ferry_run_stage(run, slot, from.data, *sent);
-    else if (!narrower.blocks)
-        FERRY_TRY(from.store->ops->read(from.store, from.offset, slot, *sent, error));
     ferry_run_step(run, from.data ? FERRY_STEP_COPY : FERRY_STEP_FILES,
                    narrower.blocks ? "pack" : "stage", start, *sent);
     if (!narrower.blocks)

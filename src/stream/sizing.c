@@ -118,7 +118,7 @@ static uint64_t relay_bytes(const ferry_fitting *f)
     const uint64_t piece = f->fit->count[FERRY_LENGTH];
     if (f->bridged)
         return piece;
-    uint64_t most = FERRY_RELAY_BYTES / (f->total < 256 * FERRY_MIB ? 2 : 1);
+    uint64_t most = FERRY_RELAY_BYTES / (f->total < FERRY_LONG_COPY ? 2 : 1);
     if (f->fit->share[0].widen) /* the device needs a slot's worth too */
         most = ferry_min(most, ferry_pow2_floor(f->fit->share[0].limit));
     const uint64_t wanted = ferry_min(ferry_pow2_ceil(f->total / 4), most);

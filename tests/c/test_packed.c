@@ -197,16 +197,27 @@ static void streamed_jobs_take_it_too(void **state)
     unsigned char *data = mixture(4 * count);
     ferry_array *array;
     ferry_report *report = report_new();
-    ferry_stats got = { .struct_size = sizeof got }, want = got;
+    ferry_stats want = { .struct_size = sizeof want };
     CHECK_OK(ferry_array_wrap(rig.context, data, FERRY_VECTOR(FERRY_INT32, count), &array, &why));
     CHECK_OK(ferry_reduce(array, FERRY_SUM, &want, FERRY_OPTIONS(.device = "cpu"), &why));
-    CHECK_OK(ferry_reduce(array, FERRY_SUM, &got,
-                          FERRY_OPTIONS(.device = rig.info.id, .route = FERRY_ROUTE_PACKED,
-                                        .device_memory = MIB, .report = report),
-                          &why));
-    CHECK(got.sum.integer.low == want.sum.integer.low &&
-          got.sum.integer.high == want.sum.integer.high);
-    CHECK(was_packed(report) && report_device(report, rig.info.id).peak_memory <= MIB);
+    const int fd = scratch_file();
+    write_at(fd, 0, data, 4 * count);
+    ferry_array *file;
+    CHECK_OK(ferry_array_open_fd(rig.context, fd, NULL,
+                                 FERRY_OPEN_OPTIONS(.raw = FERRY_VECTOR(FERRY_INT32, count)), &file,
+                                 &why));
+    for (unsigned from_file = 0; from_file < 2; from_file++) {
+        ferry_stats got = { .struct_size = sizeof got };
+        CHECK_OK(ferry_reduce(from_file ? file : array, FERRY_SUM, &got,
+                              FERRY_OPTIONS(.device = rig.info.id, .route = FERRY_ROUTE_PACKED,
+                                            .device_memory = MIB, .report = report),
+                              &why));
+        CHECK(got.sum.integer.low == want.sum.integer.low &&
+              got.sum.integer.high == want.sum.integer.high);
+        CHECK(was_packed(report) && report_device(report, rig.info.id).peak_memory <= MIB);
+    }
+    ferry_array_free(file);
+    close(fd);
     ferry_report_free(report);
     ferry_array_free(array);
     free(data);

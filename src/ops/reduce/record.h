@@ -193,9 +193,9 @@ FERRY_FN ferry_record record_unpack(u32 needs, const u64 *words)
 /* Positions count in C order. A Fortran array is stored with its reduced axes the other way round,
  * so there an index along the sequence has its digits reversed. */
 typedef struct ferry_numbering {
-    u64 rank;         /* 0: the index is the position */
-#ifdef NUMBERING_RANK /* a device may allow only 1 KiB of arguments, and an expression has its own \
-                       */
+    u64 rank; /* 0: the index is the position */
+/* A device may allow only 1 KiB of arguments, and an expression has its own. */
+#ifdef NUMBERING_RANK
     u64 extent[NUMBERING_RANK ? NUMBERING_RANK : 1];
 #else
     u64 extent[32];
