@@ -30,6 +30,10 @@ add_compile_definitions(_GNU_SOURCE)
 # Contraction would make results depend on the instruction set.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wpedantic -Wshadow -Wvla
                     $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes>)
+# On x86, gcc would clear and copy small structs with string instructions, which are slow to start.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    set(small_structs -mstringop-strategy=libcall)
+endif()
 if(FERRY_WERROR)
     add_compile_options(-Werror)
 endif()

@@ -17,6 +17,7 @@ set_target_properties(ferry_python PROPERTIES PREFIX "" OUTPUT_NAME _core SUFFIX
 target_include_directories(ferry_python SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 # A type's slots hold functions as void pointers, which ISO C forbids.
 target_compile_options(ferry_python PRIVATE -Wconversion -Wmissing-prototypes -Wno-pedantic)
+target_compile_options(ferry_python PRIVATE ${small_structs})
 target_link_libraries(ferry_python PRIVATE ferry_static)
 # Its copy of the library must not mix with a libferry.so in the same process.
 target_link_options(ferry_python PRIVATE LINKER:--exclude-libs,ALL)

@@ -12,6 +12,7 @@ file(GLOB sources CONFIGURE_DEPENDS api/*.c ops/*.c ops/*/*.c link/*.c engine/*.
      backends/cpu/*.c backends/common/*.c kernel/*.c device/*.c io/*.c base/*.c common/*.c)
 list(FILTER sources EXCLUDE REGEX "_tmpl\\.c$")
 ferry_library_objects(ferry_core ${sources})
+target_compile_options(ferry_core PRIVATE ${small_structs})
 
 if(FERRY_WITH_CUDA)
     file(GLOB sources CONFIGURE_DEPENDS backends/cuda/*.c)

@@ -76,11 +76,15 @@ ferry_status ferry_array_wrap_const(ferry_context *context, const void *data,
     return wrap_host(context, data, false, layout, array, error);
 }
 
-static ferry_status wrap_on(ferry_device *device, ferry_mem mem, ferry_queue queue,
-                            const ferry_layout *layout, ferry_array **array, ferry_error *error)
+static ferry_status wrap_on(ferry_device *device, const ferry_owner *owner, ferry_mem mem,
+                            ferry_queue queue, const ferry_layout *layout, ferry_array **array,
+                            ferry_error *error)
 {
+    const uint64_t bytes = ferry_layout_bytes(layout);
+    const uint64_t offset = (uintptr_t)mem - (uintptr_t)owner->allocation;
+    const bool fits = offset < owner->allocation_bytes && bytes <= owner->allocation_bytes - offset;
     ferry_store *store;
-    FERRY_TRY(ferry_resident_borrow(device, mem, ferry_layout_bytes(layout), &store, error));
+    FERRY_TRY(ferry_resident_borrow(device, mem, bytes, fits, &store, error));
     const ferry_status status = ferry_ordering_add(
         ferry_store_order(store), (ferry_caller_stream){ device, queue }, true, error);
     if (status != FERRY_OK) {
@@ -95,8 +99,9 @@ static ferry_status wrap_device(ferry_context *context, size_t backend, ferry_me
                                 ferry_error *error)
 {
     ferry_device *device;
-    FERRY_TRY(ferry_context_owner(context, backend, mem, queue, &device, error));
-    return wrap_on(device, mem, queue, layout, array, error);
+    ferry_owner owner;
+    FERRY_TRY(ferry_context_owner(context, backend, mem, queue, &owner, &device, error));
+    return wrap_on(device, &owner, mem, queue, layout, array, error);
 }
 
 /* Kernels address such memory as if it were the device's, but it is the host's. */
@@ -149,15 +154,15 @@ ferry_status ferry_array_wrap_cuda_allocation(ferry_context *context, void *poin
 {
     FERRY_REQUIRE(context && pointer && array, error);
     ferry_device *device;
-    ferry_owner owner = { 0 };
-    FERRY_TRY(ferry_context_owner(context, FERRY_BACKEND_CUDA, pointer, stream, &device, error));
-    FERRY_TRY(device->backend->identify(pointer, stream, &owner, error));
+    ferry_owner owner;
+    FERRY_TRY(
+        ferry_context_owner(context, FERRY_BACKEND_CUDA, pointer, stream, &owner, &device, error));
     if (!owner.allocation_bytes)
         return ferry_fail(error, FERRY_E_UNSUPPORTED,
                           "the driver cannot tell the extent of the memory at %p, which is mapped "
                           "or from a pool; wrap each array with ferry_array_wrap_cuda",
                           pointer);
-    return wrap_on(device, owner.allocation, stream,
+    return wrap_on(device, &owner, owner.allocation, stream,
                    FERRY_VECTOR(FERRY_UINT8, owner.allocation_bytes), array, error);
 }
 

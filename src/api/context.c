@@ -97,23 +97,24 @@ static ferry_status attach(ferry_context *context, const ferry_device *twin,
 }
 
 ferry_status ferry_context_owner(ferry_context *context, size_t backend, ferry_mem mem,
-                                 ferry_queue queue, ferry_device **device, ferry_error *error)
+                                 ferry_queue queue, ferry_owner *owner, ferry_device **device,
+                                 ferry_error *error)
 {
     const ferry_device_list *listed = ferry_context_devices(context, backend);
     if (!listed->count)
         return ferry_fail(error, listed->why.status, "%s", listed->why.message);
     if (!ferry_device_alive(listed->devices[0]))
         return ferry_device_open(listed->devices[0], error);
-    ferry_owner owner = { 0 };
-    FERRY_TRY(listed->backend->identify(mem, queue, &owner, error));
-    if (owner.index >= listed->count)
+    *owner = (ferry_owner){ 0 };
+    FERRY_TRY(listed->backend->identify(mem, queue, owner, error));
+    if (owner->index >= listed->count)
         return ferry_fail(error, FERRY_E_NO_DEVICE, "the handle belongs to no usable %s device",
                           listed->backend->name);
-    ferry_device *result = listed->devices[owner.index];
-    if (owner.context) {
+    ferry_device *result = listed->devices[owner->index];
+    if (owner->context) {
         if (!lock_context(context))
             return ferry_fail(error, FERRY_E_DEVICE, "%s", forked.why.message);
-        const ferry_status status = attach(context, result, &owner, &result, error);
+        const ferry_status status = attach(context, result, owner, &result, error);
         unlock_context(context);
         FERRY_TRY(status);
     }

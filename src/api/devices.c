@@ -81,7 +81,8 @@ ferry_status ferry_device_from_opencl(ferry_context *context, void *queue, ferry
                                       ferry_error *error)
 {
     FERRY_REQUIRE(context && queue && device, error);
-    return ferry_context_owner(context, FERRY_BACKEND_OPENCL, NULL, queue, device, error);
+    return ferry_context_owner(context, FERRY_BACKEND_OPENCL, NULL, queue, &(ferry_owner){ 0 },
+                               device, error);
 }
 
 const char *ferry_device_id(const ferry_device *device)

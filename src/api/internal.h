@@ -55,7 +55,8 @@ bool ferry_backend_may_have_gpu(size_t index, const ferry_settings *settings);
 const ferry_device_list *ferry_context_devices(ferry_context *context, size_t backend);
 /* The device that the caller's own memory or queue belongs to. */
 ferry_status ferry_context_owner(ferry_context *context, size_t backend, ferry_mem mem,
-                                 ferry_queue queue, ferry_device **device, ferry_error *error);
+                                 ferry_queue queue, ferry_owner *owner, ferry_device **device,
+                                 ferry_error *error);
 
 /* devices.c: fills the request's devices from the option. `home` is where the data is, or NULL. */
 ferry_status ferry_choose_devices(ferry_context *context, const char *list, ferry_device *home,

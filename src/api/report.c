@@ -6,9 +6,11 @@
 ferry_status ferry_report_create(ferry_report **report, ferry_error *error)
 {
     FERRY_REQUIRE(report, error);
-    ferry_report *made = calloc(1, sizeof *made);
+    /* To zero all of it would take longer than a tiny job does. */
+    ferry_report *made = malloc(sizeof *made);
     if (!made)
         return ferry_fail_memory(error);
+    made->explanation = NULL;
     ferry_report_clear(made);
     *report = made;
     return FERRY_OK;

@@ -52,7 +52,7 @@ bool ferry_device_alive(ferry_device *device)
     return true;
 }
 
-ferry_status ferry_device_open(ferry_device *device, ferry_error *error)
+ferry_status ferry_device_start(ferry_device *device, ferry_error *error)
 {
     if (!ferry_device_alive(device))
         return ferry_fail(error, FERRY_E_DEVICE,

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/system.h"
 #include "device/backend.h"
 
 typedef enum ferry_block_kind {
@@ -76,8 +77,15 @@ void ferry_device_destroy(ferry_device *device);
 /* False in a child that was forked after the device's driver was loaded. */
 bool ferry_device_alive(ferry_device *device);
 
+ferry_status ferry_device_start(ferry_device *device, ferry_error *error);
+
 /* Starts the device if need be. Must succeed before the calls below. */
-ferry_status ferry_device_open(ferry_device *device, ferry_error *error);
+static inline ferry_status ferry_device_open(ferry_device *device, ferry_error *error)
+{
+    return device->opened && device->generation == ferry_fork_generation()
+               ? FERRY_OK
+               : ferry_device_start(device, error);
+}
 
 /* Why the device cannot run kernels, or NULL. */
 const char *ferry_device_copy_only(ferry_device *device);

@@ -126,12 +126,12 @@ ferry_status ferry_resident_alloc(ferry_device *device, uint64_t bytes, ferry_st
     return FERRY_OK;
 }
 
-ferry_status ferry_resident_borrow(ferry_device *device, ferry_mem mem, uint64_t bytes,
+ferry_status ferry_resident_borrow(ferry_device *device, ferry_mem mem, uint64_t bytes, bool known,
                                    ferry_store **store, ferry_error *error)
 {
     ferry_resident *resident;
     FERRY_TRY(create(device, bytes, 1, &resident, error));
-    const ferry_status status = device->ops->mem_adopt(device->self, mem, bytes, error);
+    const ferry_status status = device->ops->mem_adopt(device->self, mem, known ? 0 : bytes, error);
     if (status != FERRY_OK) {
         free(resident);
         return status;

@@ -18,7 +18,8 @@ typedef struct ferry_resident {
 
 ferry_status ferry_resident_alloc(ferry_device *device, uint64_t bytes, ferry_store **store,
                                   ferry_error *error);
-ferry_status ferry_resident_borrow(ferry_device *device, ferry_mem mem, uint64_t bytes,
+/* Unless the memory is known to hold `bytes`, the driver is asked. */
+ferry_status ferry_resident_borrow(ferry_device *device, ferry_mem mem, uint64_t bytes, bool known,
                                    ferry_store **store, ferry_error *error);
 
 /* The stream that copies of the store go on. NULL if it has none, or is not on a device. */
