@@ -214,6 +214,9 @@ PyObject *core_wrap_tensor(core_reader *reader, PyObject *tensor, bool written);
 /* For NumPy's and PyTorch's. NULL, with nothing raised, for whatever needs a closer look. */
 PyObject *core_wrap_common(core_reader *reader, PyObject *object, bool written);
 
+/* Whether such a handle wraps pinned memory, on which some stream may be at work. */
+bool core_may_be_in_use(const core_handle *handle);
+
 /* PyTorch's current one, which the reader remembers. */
 bool core_find_stream(core_reader *reader, int32_t device, uint64_t *stream);
 
@@ -230,6 +233,9 @@ void core_prefer_huge_pages(void *memory, uint64_t bytes);
 /* Tell autograd of a list or tuple of tensors, and of one. */
 bool core_note_writes(PyObject *tensors);
 bool core_note_write(PyObject *tensor);
+
+/* Whether PyTorch, which has been met, is the only framework that has a current stream. */
+bool core_torch_is_alone(void);
 
 /* Whether the tensors so far follow every stream that pinned memory would. */
 bool core_follows_current_stream(const core_reader *reader);

@@ -25,6 +25,11 @@ PyObject *core_wrap_common(core_reader *reader, PyObject *object, bool written)
     return handle;
 }
 
+bool core_may_be_in_use(const core_handle *handle)
+{
+    return handle->on_host && ferry_array_is_pinned(handle->array);
+}
+
 core_position core_block_start(core_handle *block)
 {
     const ferry_array_info info = core_info_of(block->array);

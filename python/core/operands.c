@@ -1,6 +1,6 @@
-/* From what the caller passes to handles. Plain NumPy arrays and small new ones are dealt with
- * here, since Python would take longer over them than a small job does. All else goes to
- * _operands.py. */
+/* From what the caller passes to handles. Plain NumPy arrays, PyTorch's tensors and small new
+ * arrays are dealt with here, since Python would take longer over them than a small job does. All
+ * else goes to _operands.py. */
 #include "core.h"
 
 struct core_python core_python;
@@ -24,23 +24,27 @@ static PyObject *connect(PyObject *module, PyObject *args)
 }
 
 /* NULL, with nothing raised, for whatever needs a closer look. */
-static PyObject *wrap_plainly(PyObject *data)
+static PyObject *wrap_plainly(PyObject *data, PyObject *stream, bool written)
 {
     if (Py_TYPE(data) == core_handle_type)
         return Py_NewRef(data);
-    if ((PyObject *)Py_TYPE(data) != core_python.ndarray)
+    const bool tensor = core_is_tensor(data);
+    if (tensor && (stream != Py_None || !core_torch_is_alone()))
         return NULL;
-    PyObject *handle = core_wrap_buffer(data, false, NULL);
-    if (!handle)
+    core_reader reader = { 0 };
+    PyObject *made = core_wrap_common(&reader, data, written);
+    const core_handle *handle = (core_handle *)made;
+    if (made && (handle->opaque || core_may_be_in_use(handle) ||
+                 (tensor && written && !core_note_write(data)))) {
         PyErr_Clear();
-    else if (((core_handle *)handle)->pinned)
-        Py_CLEAR(handle);
-    return handle;
+        Py_CLEAR(made);
+    }
+    return made;
 }
 
 PyObject *core_read(PyObject *data, PyObject *stream, bool spool)
 {
-    PyObject *handle = wrap_plainly(data);
+    PyObject *handle = wrap_plainly(data, stream, false);
     if (!handle)
         handle =
             PyObject_CallFunctionObjArgs(core_python.read, data, stream, CORE_BOOL(spool), NULL);
@@ -156,7 +160,7 @@ bool core_output_open(core_output *output, PyObject *out, const ferry_layout *la
     core_reader unasked = { 0 }; /* no stream is at work on new memory */
     *output = (core_output){ .handle = !given  ? NULL
                                        : small ? core_wrap_common(&unasked, given, true)
-                                               : wrap_plainly(given) };
+                                               : wrap_plainly(given, stream, true) };
     if (output->handle)
         output->result = Py_NewRef(given);
     const bool open =

@@ -142,11 +142,6 @@ static PyObject *find_queueable(PyObject *module, PyObject *args)
     return found;
 }
 
-static bool may_be_in_use(const core_handle *handle)
-{
-    return handle->on_host && ferry_array_is_pinned(handle->array);
-}
-
 /* A call with no stream, between NumPy's arrays and PyTorch's. False leaves it to Python, which
  * also words whatever is wrong with it. */
 static PyObject *copy_quickly(PyObject *module, PyObject *const *args, Py_ssize_t count)
@@ -158,9 +153,9 @@ static PyObject *copy_quickly(PyObject *module, PyObject *const *args, Py_ssize_
     PyObject *from = core_wrap_common(&reader, args[1], false);
     PyObject *to = from ? core_wrap_common(&reader, args[0], true) : NULL;
     const core_handle *target = (core_handle *)to, *source = (core_handle *)from;
-    const bool suits =
-        to && is_match(target, source, FERRY_DTYPE_NONE) &&
-        (core_follows_current_stream(&reader) || !(may_be_in_use(target) || may_be_in_use(source)));
+    const bool suits = to && is_match(target, source, FERRY_DTYPE_NONE) &&
+                       (core_follows_current_stream(&reader) ||
+                        !(core_may_be_in_use(target) || core_may_be_in_use(source)));
     ferry_pair pair = { 0 };
     pair_list list = { .context = suits ? core_context() : NULL, .pairs = &pair, .count = 1 };
     const bool fine = !suits || (core_as_output(to, &pair.to) && core_as_input(from, &pair.from) &&

@@ -19,6 +19,7 @@ static struct {
     const exchange *table;
     PyObject *given; /* keeps the rest alive */
     PyObject *tensor, *parameter;
+    PyObject *cupy;                                                       /* that name */
     PyObject *is_neg, *storage, *resizable, *note_write, *current_device; /* functions */
 } torch;
 
@@ -40,6 +41,8 @@ static PyObject *connect_torch(PyObject *module, PyObject *args)
     if (!PyArg_UnpackTuple(args, "connect_torch", 8, 8, &capsule, &torch.tensor, &torch.parameter,
                            &torch.is_neg, &torch.storage, &torch.resizable, &torch.note_write,
                            &torch.current_device))
+        return NULL;
+    if (!torch.cupy && !(torch.cupy = PyUnicode_InternFromString("cupy")))
         return NULL;
     PyObject *before = torch.given;
     torch.given = Py_NewRef(args);
@@ -136,9 +139,14 @@ bool core_note_write(PyObject *tensor)
     return noted;
 }
 
+bool core_torch_is_alone(void)
+{
+    return !PyDict_GetItem(PyImport_GetModuleDict(), torch.cupy);
+}
+
 bool core_follows_current_stream(const core_reader *reader)
 {
-    if (!reader->has_stream || PyDict_GetItemString(PyImport_GetModuleDict(), "cupy"))
+    if (!reader->has_stream || !core_torch_is_alone())
         return false;
     PyObject *device = PyObject_CallNoArgs(torch.current_device);
     const bool same = device && PyLong_AsLong(device) == reader->device;

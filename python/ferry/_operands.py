@@ -196,6 +196,7 @@ def _capsule(data: Data, **request: int) -> object:
 def _from_dlpack(data: Data, stream: StreamLike) -> Handle:
     torch = sys.modules.get("torch")
     if torch and isinstance(data, torch.Tensor):
+        _frameworks.meet_torch()
         if data.is_neg():  # its export would lose the sign
             raise BufferError("the tensor is a negated view; use tensor.resolve_neg()")
         data = data.detach()  # which keeps this storage, even if the tensor is given another

@@ -82,6 +82,25 @@ def on_host(array):
     return tensor
 
 
+def test_a_computation_follows_a_tensor_that_it_does_not_export(current):
+    source, out = (ExchangeTensor(Memory.of(OLD), current) for _ in range(2))
+    source.memory.queue_write(NEW, current)
+    seen = out.memory.queue_read(current)
+    ferry.map("a+1", source, out=out)
+    assert (seen.tolist(), out.memory.now.tolist()) == (OLD.tolist(), (NEW + 1).tolist())
+    assert (source.asked, out.asked, source.version, out.version) == ([], [], 0, 1)
+
+
+@pytest.mark.parametrize("mode", [0, 2])
+def test_a_computation_on_a_tensor_heeds_each_frameworks_capture(current, monkeypatch, mode):
+    tensor, other = ExchangeTensor(Memory.of(OLD), current), new_stream()
+    with capturing(current, mode), pytest.raises(NotImplementedError, match="being captured"):
+        ferry.map("a+1", tensor)
+    monkeypatch.setitem(sys.modules, "cupy", cupy_like(0, [other, 0]))
+    with capturing(other, mode), pytest.raises(NotImplementedError, match="being captured"):
+        ferry.reduce("sum", tensor)
+
+
 def test_many_plain_tensors_need_no_handles(current, monkeypatch):
     memory, there = tensors(30, current)
     host = [on_host(NEW + i) for i in range(29)] + [on_host(Memory.of(OLD + 7).queue_read(current))]

@@ -74,6 +74,25 @@ def test_a_parameter_is_read_and_a_negated_view_is_refused(place):
         ferry.reduce("sum", torch.tensor([1j]).conj().imag)
 
 
+def test_a_computation_takes_no_tensor_that_it_would_misread(place):
+    assert ferry.reduce("sum", torch.ones(5, device=place)) == 5
+    with pytest.raises(TypeError, match="cannot compute"):
+        ferry.reduce("sum", torch.ones(5, device=place).to(torch.float8_e4m3fn))
+    with pytest.raises(BufferError):
+        ferry.reduce("sum", torch.eye(3, device=place).to_sparse())
+    with torch.inference_mode():
+        out = torch.zeros(3, device=place)
+    assert ferry.map("a+1", torch.ones(3, device=place), out=out).tolist() == [2, 2, 2]
+
+
+def test_a_computation_follows_a_download_to_a_pinned_tensor(stream):
+    x, host = filled(2), pinned(1)
+    assert ferry.reduce("sum", host) == COUNT
+    hold_up()
+    host.copy_(x, non_blocking=True)
+    assert ferry.reduce("sum", host) == 2 * COUNT
+
+
 def test_a_write_spoils_no_gradient_unnoticed(place):
     x = torch.ones(3, device=place, requires_grad=True)
     loss = (x * x).sum()
