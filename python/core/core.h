@@ -230,7 +230,7 @@ void core_look_ahead(PyObject *list, Py_ssize_t index, Py_ssize_t count);
  */
 void core_prefer_huge_pages(void *memory, uint64_t bytes);
 
-/* Tell autograd of a list or tuple of tensors, and of one. */
+/* Tell autograd of a list of tensors, and of one. */
 bool core_note_writes(PyObject *tensors);
 bool core_note_write(PyObject *tensor);
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #define HUGE_FROM (UINT64_C(4) << 20) /* which is sure to hold a whole huge page */
+#define LOOK_AHEAD 12
 
 bool core_is_common_array(PyObject *object)
 {
@@ -117,10 +118,10 @@ static PyObject *wrap_array(core_array_reader *r, PyObject *array)
  * ever does not, fetching from there does no harm. */
 void core_look_ahead(PyObject *list, Py_ssize_t index, Py_ssize_t count)
 {
-    if (index + 8 >= count)
+    if (index + 2 * LOOK_AHEAD >= count)
         return;
-    __builtin_prefetch(PyList_GetItem(list, index + 8));
-    PyObject *nearer = PyList_GetItem(list, index + 4);
+    __builtin_prefetch(PyList_GetItem(list, index + 2 * LOOK_AHEAD));
+    PyObject *nearer = PyList_GetItem(list, index + LOOK_AHEAD);
     const char *record = NULL;
     if (core_is_tensor(nearer))
         memcpy(&record, nearer + 1, sizeof record);

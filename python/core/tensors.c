@@ -124,17 +124,32 @@ PyObject *core_wrap_tensor(core_reader *reader, PyObject *tensor, bool written)
     return core_wrap(handle, &memory);
 }
 
-bool core_note_writes(PyObject *tensors)
+static bool note_all(PyObject *tensors)
 {
     PyObject *result = PyObject_CallFunctionObjArgs(torch.note_write, tensors, NULL);
     Py_XDECREF(result);
     return result != NULL;
 }
 
+/* A few at a time, so that the next are on their way: a long copy has emptied the caches. */
+bool core_note_writes(PyObject *tensors)
+{
+    const Py_ssize_t count = PyList_Size(tensors), step = 8;
+    bool noted = true;
+    for (Py_ssize_t first = 0; first < count && noted; first += step) {
+        for (Py_ssize_t i = first; i < first + step; i++)
+            core_look_ahead(tensors, i, count);
+        PyObject *some = PyList_GetSlice(tensors, first, first + step);
+        noted = some && note_all(some);
+        Py_XDECREF(some);
+    }
+    return noted;
+}
+
 bool core_note_write(PyObject *tensor)
 {
     PyObject *tensors = PyTuple_Pack(1, tensor);
-    const bool noted = tensors && core_note_writes(tensors);
+    const bool noted = tensors && note_all(tensors);
     Py_XDECREF(tensors);
     return noted;
 }
