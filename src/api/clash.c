@@ -105,8 +105,12 @@ const hull *ferry_hulls_sort(hull *hulls, hull *spare, size_t count)
                 starts[(word_of(&hulls[i], word) >> shift & mask) + 1]++;
             for (size_t digit = 0; digit < mask; digit++)
                 starts[digit + 1] += starts[digit];
-            for (size_t i = 0; i < count; i++)
-                spare[starts[word_of(&hulls[i], word) >> shift & mask]++] = hulls[i];
+            for (size_t i = 0; i < count; i++) {
+                hull *to = &spare[starts[word_of(&hulls[i], word) >> shift & mask]++];
+                /* The hardware cannot follow this many streams. */
+                __builtin_prefetch((const void *)((uintptr_t)to + 4 * sizeof *to), 1);
+                *to = hulls[i];
+            }
             hull *const filled = spare;
             spare = hulls;
             hulls = filled;

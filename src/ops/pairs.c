@@ -71,7 +71,7 @@ ferry_listed_pair ferry_pair_listed(ferry_data_pair pair)
     return listed;
 }
 
-static ferry_status add_place(group *g, ferry_place place, ferry_error *error)
+static inline ferry_status add_place(group *g, ferry_place place, ferry_error *error)
 {
     ferry_block *full = g->place_block;
     if ((g->place_count + 1) * sizeof place > full->bytes) {
@@ -290,30 +290,28 @@ static bool can_go_side_by_side(ferry_listed_pair *pairs, size_t count)
 static ferry_status run_the_rest(const ferry_request *request, progress *p,
                                  ferry_listed_pair *pairs, size_t count, ferry_error *error)
 {
-    size_t left = 0;
-    for (size_t i = 0; i < count; i++)
-        if (pairs[i].pair.to)
-            pairs[left++] = pairs[i];
     p->present = p->total - p->done;
-    const ferry_many many = { left, pairs, cost_alone, run_alone,
-                              .in_order = !can_go_side_by_side(pairs, left) };
+    const ferry_many many = { count, pairs, cost_alone, run_alone,
+                              .in_order = !can_go_side_by_side(pairs, count) };
     return ferry_many_run(request, &many, error);
 }
 
-/* Runs the first pair, and those of the rest that go its way. */
+/* Runs the pairs that go the group's way, and takes them and the idle ones off the list. */
 static ferry_status fill_group(const ferry_request *request, progress *p, group *g,
-                               ferry_listed_pair *pairs, size_t count, ferry_error *error)
+                               ferry_listed_pair *pairs, size_t *count, ferry_error *error)
 {
-    for (ferry_listed_pair *pair = pairs; pair < pairs + count; pair++) {
-        bool joined;
-        if (!pair->pair.to || pair->up != g->up || pair->device != g->device)
-            continue;
-        FERRY_TRY(add_pair(g, pair, &joined, error));
-        if (joined)
-            pair->pair.to = NULL;
-        else
-            pair->device = NULL;
+    size_t left = 0;
+    for (ferry_listed_pair *pair = pairs, *end = pairs + *count; pair < end; pair++) {
+        bool taken = !pair->pair.to;
+        if (!taken && pair->up == g->up && pair->device == g->device) {
+            FERRY_TRY(add_pair(g, pair, &taken, error));
+            if (!taken)
+                pair->device = NULL;
+        }
+        if (!taken)
+            pairs[left++] = *pair;
     }
+    *count = left;
     p->present = g->source_bytes;
     if (g->part_count)
         FERRY_TRY(run_group(request, g, error));
@@ -321,17 +319,18 @@ static ferry_status fill_group(const ferry_request *request, progress *p, group 
     return FERRY_OK;
 }
 
+/* The group is the first pair's. */
 static ferry_status run_together(const ferry_request *request, progress *p,
-                                 ferry_listed_pair *pairs, size_t count, ferry_error *error)
+                                 ferry_listed_pair *pairs, size_t *count, ferry_error *error)
 {
     group g = { .device = pairs->device,
                 .resident = (pairs->up ? pairs->pair.to : pairs->pair.from)->store,
                 .up = pairs->up };
     ferry_device *cpu = request->runtime->cpu;
     ferry_status status =
-        ferry_block_take(cpu, FERRY_BLOCK_HOST, count * sizeof *g.parts, 0, &g.part_block, error);
+        ferry_block_take(cpu, FERRY_BLOCK_HOST, *count * sizeof *g.parts, 0, &g.part_block, error);
     if (status == FERRY_OK)
-        status = ferry_block_take(cpu, FERRY_BLOCK_HOST, count * sizeof *g.places, 0,
+        status = ferry_block_take(cpu, FERRY_BLOCK_HOST, *count * sizeof *g.places, 0,
                                   &g.place_block, error);
     if (status == FERRY_OK) {
         g.parts = (void *)g.part_block->host;
@@ -362,13 +361,19 @@ ferry_status ferry_pairs_run(const ferry_request *request, ferry_listed_pair *pa
     const bool plain = count == 1 && pairs->pair.to &&
                        pairs->on_host.dtype == pairs->on_device.dtype &&
                        ferry_pair_is_packed(pairs->pair);
-    for (size_t i = 0; i < count && !plain; i++) {
-        if (!pairs[i].pair.to || !pairs[i].device)
-            continue;
-        if ((request->cancel && *request->cancel) ||
-            (p.total && ferry_now() >= p.next && tell(&p, 0, 1)))
+    size_t alone = 0; /* those gather at the start of the list */
+    for (ferry_listed_pair *next = pairs; count;) {
+        if (!next->pair.to || !next->device || plain) {
+            if (next->pair.to)
+                pairs[alone++] = *next;
+            next++;
+            count--;
+        } else if ((request->cancel && *request->cancel) ||
+                   (p.total && ferry_now() >= p.next && tell(&p, 0, 1))) {
             return ferry_fail(error, FERRY_E_CANCELLED, "the job was cancelled");
-        FERRY_TRY(run_together(&own, &p, pairs + i, count - i, error));
+        } else {
+            FERRY_TRY(run_together(&own, &p, next, &count, error));
+        }
     }
-    return run_the_rest(&own, &p, pairs, count, error);
+    return run_the_rest(&own, &p, pairs, alone, error);
 }
