@@ -23,6 +23,15 @@ static PyObject *connect(PyObject *module, PyObject *args)
     return CORE_NONE;
 }
 
+/* Autograd does not hear of a write that a graph capture will refuse. */
+static bool note_write(PyObject *tensor, const core_handle *handle)
+{
+    return (!handle->on_cuda ||
+            ferry_device_check_stream(core_info_of(handle->array).device,
+                                      (void *)(uintptr_t)handle->stream, NULL) == FERRY_OK) &&
+           core_note_write(tensor);
+}
+
 /* NULL, with nothing raised, for whatever needs a closer look. */
 static PyObject *wrap_plainly(PyObject *data, PyObject *stream, bool written)
 {
@@ -35,7 +44,7 @@ static PyObject *wrap_plainly(PyObject *data, PyObject *stream, bool written)
     PyObject *made = core_wrap_common(&reader, data, written);
     const core_handle *handle = (core_handle *)made;
     if (made && (handle->opaque || core_may_be_in_use(handle) ||
-                 (tensor && written && !core_note_write(data)))) {
+                 (tensor && written && !note_write(data, handle)))) {
         PyErr_Clear();
         Py_CLEAR(made);
     }

@@ -2,6 +2,8 @@
  * the Python protocol. It checks nothing and orders nothing, so that is done here. */
 #include "dlpack.h"
 
+#define BEYOND_ANY_OFFSET (UINT64_C(1) << 44)
+
 typedef struct exchange_header {
     uint32_t major, minor;
     const struct exchange_header *older;
@@ -19,8 +21,8 @@ static struct {
     const exchange *table;
     PyObject *given; /* keeps the rest alive */
     PyObject *tensor, *parameter;
-    PyObject *cupy;                                                       /* that name */
-    PyObject *is_neg, *storage, *resizable, *note_write, *current_device; /* functions */
+    PyObject *cupy;                                                                /* that name */
+    PyObject *is_neg, *offset, *storage, *resizable, *note_write, *current_device; /* functions */
 } torch;
 
 static const exchange *table_in(PyObject *capsule)
@@ -38,9 +40,9 @@ static PyObject *connect_torch(PyObject *module, PyObject *args)
 {
     (void)module;
     PyObject *capsule;
-    if (!PyArg_UnpackTuple(args, "connect_torch", 8, 8, &capsule, &torch.tensor, &torch.parameter,
-                           &torch.is_neg, &torch.storage, &torch.resizable, &torch.note_write,
-                           &torch.current_device))
+    if (!PyArg_UnpackTuple(args, "connect_torch", 9, 9, &capsule, &torch.tensor, &torch.parameter,
+                           &torch.is_neg, &torch.offset, &torch.storage, &torch.resizable,
+                           &torch.note_write, &torch.current_device))
         return NULL;
     if (!torch.cupy && !(torch.cupy = PyUnicode_InternFromString("cupy")))
         return NULL;
@@ -80,9 +82,19 @@ bool core_find_stream(core_reader *reader, int32_t device, uint64_t *stream)
     return true;
 }
 
+/* A view whose storage has been freed, or never had memory, has its offset for an address. */
 bool core_describe_tensor(PyObject *tensor, dl_tensor *t)
 {
-    return answers(torch.is_neg, tensor, Py_False) && torch.table->describe(tensor, t) == 0;
+    if (!answers(torch.is_neg, tensor, Py_False) || torch.table->describe(tensor, t) != 0)
+        return false;
+    if (!t->data || (uintptr_t)t->data >= BEYOND_ANY_OFFSET)
+        return true;
+    PyObject *answer = PyObject_CallFunctionObjArgs(torch.offset, tensor, NULL);
+    uint64_t offset;
+    const bool known = answer && core_as_u64(answer, &offset);
+    Py_XDECREF(answer);
+    return known && torch.table->describe(tensor, t) == 0 && /* Python may have run */
+           (uintptr_t)t->data + t->byte_offset != offset * t->bits / 8;
 }
 
 PyObject *core_storage_of(PyObject *tensor, bool *allocated)

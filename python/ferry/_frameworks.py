@@ -157,9 +157,10 @@ def meet_torch() -> None:
         return
     if table := getattr(torch.Tensor, "__dlpack_c_exchange_api__", None):
         tensor = torch.Tensor
-        functions = tensor.is_neg, tensor.untyped_storage, torch.UntypedStorage.resizable
+        methods = tensor.is_neg, tensor.storage_offset, tensor.untyped_storage
+        resizable = torch.UntypedStorage.resizable
         more = torch._C._increment_version, getattr(torch._C, "_cuda_getDevice", None)
-        _core.connect_torch(table, tensor, torch.nn.Parameter, *functions, *more)
+        _core.connect_torch(table, tensor, torch.nn.Parameter, *methods, resizable, *more)
     _met = torch
 
 

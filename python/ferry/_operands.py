@@ -193,12 +193,22 @@ def _capsule(data: Data, **request: int) -> object:
         return data.__dlpack__(**request)
 
 
+def _lacks_memory(tensor: Any) -> bool:
+    """A view of a storage with none would be exported with its offset for an address."""
+    with contextlib.suppress(RuntimeError):  # it has no storage, which its export will say
+        offset = tensor.storage_offset() * tensor.element_size()
+        return bool(tensor.data_ptr() == offset and tensor.numel() and not tensor.is_meta)
+    return False
+
+
 def _from_dlpack(data: Data, stream: StreamLike) -> Handle:
     torch = sys.modules.get("torch")
     if torch and isinstance(data, torch.Tensor):
         _frameworks.meet_torch()
         if data.is_neg():  # its export would lose the sign
             raise BufferError("the tensor is a negated view; use tensor.resolve_neg()")
+        if _lacks_memory(data):
+            raise ValueError("the tensor has no memory, as after its storage has been freed")
         data = data.detach()  # which keeps this storage, even if the tensor is given another
     kind, index = data.__dlpack_device__()
     if kind not in (DLPACK_CUDA, DLPACK_MANAGED):

@@ -197,6 +197,15 @@ class TorchTensor(Tensor):
     def is_neg(self):
         return False
 
+    def storage_offset(self):
+        return 0
+
+    def element_size(self):
+        return 4
+
+    def data_ptr(self):
+        return self.memory.address
+
     def detach(self):
         return copy.copy(self)
 

@@ -95,7 +95,8 @@ def test_a_computation_follows_a_tensor_that_it_does_not_export(current):
 def test_a_computation_on_a_tensor_heeds_each_frameworks_capture(current, monkeypatch, mode):
     tensor, other = ExchangeTensor(Memory.of(OLD), current), new_stream()
     with capturing(current, mode), pytest.raises(NotImplementedError, match="being captured"):
-        ferry.map("a+1", tensor)
+        ferry.map("a+1", OLD, out=tensor)
+    assert tensor.version == 0
     monkeypatch.setitem(sys.modules, "cupy", cupy_like(0, [other, 0]))
     with capturing(other, mode), pytest.raises(NotImplementedError, match="being captured"):
         ferry.reduce("sum", tensor)

@@ -85,6 +85,24 @@ def test_a_computation_takes_no_tensor_that_it_would_misread(place):
     assert ferry.map("a+1", torch.ones(3, device=place), out=out).tolist() == [2, 2, 2]
 
 
+@pytest.mark.parametrize("first", [0, 2, 5 << 20])
+def test_a_view_of_a_freed_storage_is_refused(place, first):
+    whole, good = torch.ones(first + 4, device=place), torch.ones(4, device=place)
+    view, host = whole[first:], [np.ones(4, "float32") for _ in range(10)]
+    others = [good.clone() for _ in range(9)]
+    whole.untyped_storage().resize_(0)
+    for call in (
+        lambda: ferry.reduce("sum", view),
+        lambda: ferry.map("a+1", good, out=view),
+        lambda: ferry.copy(view, good),
+        lambda: ferry.copy(good, view),
+        lambda: ferry.copy([*others, view], host),
+        lambda: ferry.to_host([*others, view]),
+    ):
+        with pytest.raises(ValueError, match="has no memory"):
+            call()
+
+
 def test_a_computation_follows_a_download_to_a_pinned_tensor(stream):
     x, host = filled(2), pinned(1)
     assert ferry.reduce("sum", host) == COUNT
