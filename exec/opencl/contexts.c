@@ -5,8 +5,9 @@
 #include "exec/opencl/events.h"
 
 #define LEAST_BYTES ((uint64_t)8 << 20)
-/* To start threads and pin slots takes as long as ferry saves on this many bytes. */
-#define START_BYTES ((uint64_t)128 << 20)
+/* ferry saves more on this many bytes than it takes to start threads, pin slots and load NVML,
+ * which tells the free memory. */
+#define START_BYTES ((uint64_t)256 << 20)
 #define NVIDIA 0x10de
 
 static opencl_registry contexts = { .lock = PTHREAD_MUTEX_INITIALIZER };

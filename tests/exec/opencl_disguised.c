@@ -8,6 +8,7 @@
 #include "opencl_rig.h"
 
 #define BYTES (16 * MIB)
+#define TO_START 16 /* copies of that size */
 #define AMD_FREE_KIB 0x4039
 
 static opencl_functions real;
@@ -88,15 +89,15 @@ static void only_a_separate_nvidia_gpu_with_room_is_taken_once_it_pays(void **st
 {
     (void)state;
     vendor = 0x1002;
-    upload(BYTES, 9);
+    upload(BYTES, TO_START + 1);
     vendor = 0x10de;
     unified = CL_TRUE;
-    upload(BYTES, 9);
+    upload(BYTES, TO_START + 1);
     unified = CL_FALSE;
     free_kib--;
-    upload(BYTES, 16); /* two tries, each of which finds the device short of memory */
+    upload(BYTES, 2 * TO_START); /* two tries, each of which finds the device short of memory */
     free_kib++;
-    upload(BYTES, 7);
+    upload(BYTES, TO_START - 1);
     upload(MIB, 20);
     check_taken(0);
     upload(BYTES, 2);
@@ -112,7 +113,7 @@ static void the_driver_makes_a_copy_on_which_ferry_fails(void **state)
         describe("failing call %d", failing);
         cl_event event;
         cl_command_type type;
-        upload(BYTES, 8);
+        upload(BYTES, TO_START);
         check_taken_at_least(1);
         pattern_fill(host, (uint64_t)failing, BYTES);
         calls_to_failure = failing;
