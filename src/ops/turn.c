@@ -1,12 +1,18 @@
 #include "ops/turn.h"
 
 #include "base/arith.h"
+#include "io/granules/granules.h"
 #include "stage/geometry.h"
 
 /* From these lengths on, a run costs less to reach than to copy. */
 #define MEMORY_RUN 256
 #define FILE_RUN (4 * FERRY_KIB)
 #define WRITTEN_RUN (16 * FERRY_KIB)
+/* The same for a piece of a granule, which is looked up under a lock that all threads share. A
+ * chunk grows for that only while it is small, and leaves enough others to share out. */
+#define GRANULE_RUN (16 * FERRY_KIB)
+#define GRANULE_CHUNK (4 * FERRY_MIB)
+#define GRANULE_PART 64
 /* Large chunks leave threads idle if they are more than this part of a job. Huge ones would take
  * more memory between them than the array. */
 #define LARGE_CHUNK (8 * FERRY_MIB)
@@ -37,11 +43,24 @@ static uint64_t reach_of(const ferry_view *view, bool written)
     return reach;
 }
 
+/* The same for a store of granules, where a few rows of a wide array hold a sliver of each. */
+static uint64_t reach_in_granules(const ferry_view *view)
+{
+    ferry_store *store = ferry_store_to_reserve(view->store);
+    if (!store || !view->dense || view->space[FERRY_INNER] > 1)
+        return 0;
+    const uint64_t most = ferry_min(GRANULE_CHUNK, store->bytes / GRANULE_PART);
+    return ferry_granules_reach(store, GRANULE_RUN, most) / view->item;
+}
+
 void ferry_task_wish_runs(ferry_task *task)
 {
     uint64_t reach = 0;
-    for (unsigned k = 0; k < task->operands; k++)
+    for (unsigned k = 0; k < task->operands; k++) {
         reach = ferry_max(reach, reach_of(task->operand[k], k >= task->inputs));
+        if (!task->most_on_host)
+            reach = ferry_max(reach, reach_in_granules(task->operand[k]));
+    }
     if (reach * task->operand[0]->item <= FERRY_SMALL_CHUNK)
         return;
     task->least_elements = ferry_max(task->least_elements, ferry_pow2_ceil(reach));

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import DATA, computed, reduce
+from harness import DATA, computed, document, reduce
 from zarr_files import (
     BIG,
     BYTES,
@@ -179,3 +179,15 @@ def test_devices_read_stores(full_device):
     write_3("a.zarr", array, (16, 32, 32), [sharding((8, 16, 16), [BYTES, GZIP])])
     got = computed("reduce", "max", "a.zarr[3:]", "--axis", "0", "--device", full_device)
     np.testing.assert_array_equal(got, array[3:].max(0))
+
+
+@pytest.mark.parametrize("budget", [2 << 30, 12 << 20])
+def test_wide_store_is_read_many_rows_at_once(budget):
+    corner = noise(np.random.default_rng(SEED), (256, 512))
+    rows, columns = 4096, 32768
+    write_3("a.zarr", corner, (256, 256), fill=1, shape=[rows, columns])
+    job = document("reduce", "sum", "a.zarr", "--device", "cpu", "--host-memory", budget)
+    assert job["result"]["sum"] == int(corner.sum(dtype="u8")) + rows * columns - corner.size
+    assert job["run"]["peak_host_memory"] <= budget
+    if budget > 1 << 30:
+        assert job["run"]["chunk_bytes"] >= 32 * columns * corner.itemsize

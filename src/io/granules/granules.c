@@ -162,6 +162,12 @@ bool ferry_store_has_granules(const ferry_store *store)
     return store->ops == &reading;
 }
 
+/* The places along an axis of the selection that one granule holds, at most. */
+static uint64_t places_in_granule(const struct ferry_cell_axis *axis)
+{
+    return ferry_min(ferry_ceil_div(axis->extent, ferry_abs(axis->pick.step)), axis->pick.count);
+}
+
 ferry_granule_span ferry_granules_span(ferry_store *store, uint64_t width)
 {
     if (store->ops->reserve != reserve)
@@ -170,15 +176,31 @@ ferry_granule_span ferry_granules_span(ferry_store *store, uint64_t width)
     ferry_granule_span span = { 1, 1, cells->axis[cells->rank - 1].extent };
     for (unsigned a = 0; a + 1 < cells->rank; a++) {
         const struct ferry_cell_axis *axis = &cells->axis[a];
-        const uint64_t step = axis->stride / span.item,
-                       reach = ferry_min(ferry_ceil_div(axis->extent, ferry_abs(axis->pick.step)),
-                                         axis->pick.count);
+        const uint64_t step = axis->stride / span.item, reach = places_in_granule(axis);
         if (step >= width)
             span.rows *= reach;
         else
             span.columns = ferry_max(span.columns, reach > 1 ? reach * step : 1);
     }
     return span;
+}
+
+uint64_t ferry_granules_reach(ferry_store *store, uint64_t portion, uint64_t most)
+{
+    if (store->ops->reserve != reserve || !store->bytes)
+        return 0;
+    const ferry_cells *cells = &cache_of(store)->cells;
+    uint64_t reach = 0, had = 1;
+    for (unsigned a = cells->rank; a--;) {
+        const struct ferry_cell_axis *axis = &cells->axis[a];
+        const uint64_t wanted = ferry_min(ferry_ceil_div(portion, had), most / axis->stride),
+                       places = ferry_min(places_in_granule(axis), wanted);
+        if (places > 1) {
+            reach = places * axis->stride;
+            had *= places;
+        }
+    }
+    return reach;
 }
 
 ferry_status ferry_granules_select(ferry_store *whole, const ferry_selection *selection,

@@ -63,6 +63,10 @@ typedef struct ferry_granule_span {
 
 ferry_granule_span ferry_granules_span(ferry_store *store, uint64_t width);
 
+/* How many neighbouring bytes of the store it takes to have `portion` bytes of each granule among
+ * them, or as much of it as lies within `most`. Zero for a store of another kind. */
+uint64_t ferry_granules_reach(ferry_store *store, uint64_t portion, uint64_t most);
+
 /* Such a store of part of another, which it may outlive. It decodes no granule outside that part.
  */
 ferry_status ferry_granules_select(ferry_store *whole, const ferry_selection *selection,
