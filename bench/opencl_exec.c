@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "exec/opencl/functions.h"
@@ -20,6 +22,7 @@
 #define NEAR_FERRY 0.9
 #define NEAR_FERRY_FROM (256 * BENCH_MIB)
 #define PADDING 64
+#define FIRST_ROUNDS 3
 
 typedef enum form {
     PLAIN,
@@ -73,13 +76,6 @@ static void open_context(size_t bytes)
     buffer = hooked.CreateBuffer(context, 0, bytes, NULL, &result);
     require(result);
     require(bare.EnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, 1, "", 0, NULL, NULL));
-}
-
-static void close_context(void)
-{
-    require(hooked.ReleaseMemObject(buffer));
-    require(hooked.ReleaseCommandQueue(queue));
-    require(hooked.ReleaseContext(context));
 }
 
 /* A driver may put the upload off until the buffer is used, so this uses it. */
@@ -182,28 +178,6 @@ static void race_both_ways(const char *name, form kind, char *host, size_t bytes
         race(name, (work){ .form = kind, .bytes = bytes, .host = host }, rounds);
 }
 
-/* A program that makes only one copy, or one each way, also pays for ferry's threads and pinned
- * memory. */
-static void first_copies(char *host, size_t bytes)
-{
-    double seconds[2][2];
-    open_context(bytes);
-    for (size_t i = 2; i--;) {
-        const double start = bench_now();
-        for (size_t down = 0; down < 2; down++) {
-            run(&(work){ i ? &bare : &hooked, PLAIN, !down, bytes, 1, host });
-            seconds[down][i] = bench_now() - start;
-        }
-    }
-    close_context();
-    char text[64];
-    for (size_t down = 0; down < 2; down++) {
-        snprintf(text, sizeof text, "first %s %s / driver", down ? "both" : "up",
-                 bench_size(bytes).text);
-        bench_table_row(text, bytes << down, seconds[down][0], seconds[down][1], NEVER_SLOWER);
-    }
-}
-
 /* ferry calls the driver through the loader, which a real program has started already. */
 static void start_loader(void)
 {
@@ -212,6 +186,81 @@ static void start_loader(void)
         bench_fail("%s", dlerror());
     require((__extension__(__typeof__(&clGetPlatformIDs))
                  dlsym(loader, "clGetPlatformIDs"))(0, NULL, &(cl_uint){ 0 }));
+}
+
+static void start_driver(void)
+{
+    void *library =
+        dlopen(getenv("BENCH_ICD") ? getenv("BENCH_ICD") : "libnvidia-opencl.so.1", RTLD_NOW);
+    if (!library) {
+        printf("skipped: %s\n", dlerror());
+        exit(BENCH_SKIPPED);
+    }
+    /* The C library's own dlsym passes the interposer by. */
+    void *plain_dlsym = dlsym(dlopen("libdl.so.2", RTLD_NOW), "dlsym");
+    read_functions(__extension__(__typeof__(&dlsym)) plain_dlsym, library, &bare);
+    read_functions(dlsym, library, &hooked);
+    if (hooked.EnqueueWriteBuffer == bare.EnqueueWriteBuffer)
+        bench_fail("the driver was not hooked");
+    start_loader();
+}
+
+/* The whole of a program that makes an upload and then a download. `seconds` gets the time of the
+ * first, and of both. */
+static void copy_once(const opencl_functions *cl, size_t bytes, double seconds[2])
+{
+    start_driver();
+    char *host = memcpy(bench_alloc(bytes), source, bytes);
+    open_context(bytes);
+    double spent = 0;
+    for (size_t down = 0; down < 2; down++) {
+        work w = { cl, PLAIN, !down, bytes, 1, host };
+        poison(&w);
+        const double start = bench_now();
+        run(&w);
+        seconds[down] = spent += bench_now() - start;
+    }
+    check(&(work){ .bytes = bytes, .host = host });
+}
+
+static void copy_in_child(const opencl_functions *cl, size_t bytes, double seconds[2])
+{
+    int status;
+    fflush(stdout);
+    const pid_t child = fork();
+    if (child == 0) {
+        copy_once(cl, bytes, seconds);
+        exit(0);
+    }
+    if (child < 0 || waitpid(child, &status, 0) != child || !WIFEXITED(status))
+        bench_fail("a process that copies once has failed");
+    if (WEXITSTATUS(status))
+        exit(WEXITSTATUS(status));
+}
+
+/* Such a program also pays for all that ferry starts, and some of that only once in a process. So
+ * each sample has a process of its own, and this one must not have started the driver yet. */
+static void first_copies(size_t bytes)
+{
+    double *shared =
+        mmap(NULL, 2 * sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        bench_fail("cannot share memory");
+    double samples[2][2][FIRST_ROUNDS];
+    for (size_t round = 0; round < FIRST_ROUNDS; round++)
+        for (size_t i = 0; i < 2; i++) {
+            copy_in_child(i ? &bare : &hooked, bytes, shared);
+            for (size_t down = 0; down < 2; down++)
+                samples[down][i][round] = shared[down];
+        }
+    munmap(shared, 2 * sizeof *shared);
+    char text[64];
+    for (size_t down = 0; down < 2; down++) {
+        snprintf(text, sizeof text, "first %s %s / driver", down ? "both" : "up",
+                 bench_size(bytes).text);
+        bench_table_row(text, bytes << down, bench_median(samples[down][0], FIRST_ROUNDS),
+                        bench_median(samples[down][1], FIRST_ROUNDS), NEVER_SLOWER);
+    }
 }
 
 int main(int argc, char **argv)
@@ -227,30 +276,17 @@ int main(int argc, char **argv)
         execv(words[0], words);
         bench_fail("cannot run %s", words[0]);
     }
-    void *library =
-        dlopen(getenv("BENCH_ICD") ? getenv("BENCH_ICD") : "libnvidia-opencl.so.1", RTLD_NOW);
-    if (!library) {
-        printf("skipped: %s\n", dlerror());
-        return BENCH_SKIPPED;
-    }
-    /* The C library's own dlsym passes the interposer by. */
-    void *plain_dlsym = dlsym(dlopen("libdl.so.2", RTLD_NOW), "dlsym");
-    read_functions(__extension__(__typeof__(&dlsym)) plain_dlsym, library, &bare);
-    read_functions(dlsym, library, &hooked);
-    if (hooked.EnqueueWriteBuffer == bare.EnqueueWriteBuffer)
-        bench_fail("the driver was not hooked");
-    start_loader();
-
-    char *data = bench_alloc(args.bytes), *host = bench_alloc(args.bytes);
+    char *data = bench_alloc(args.bytes);
     bench_team_start(0);
     bench_pattern_fill(data, args.bytes, 0);
     bench_team_stop();
     source = data;
-    memcpy(host, source, args.bytes);
     bench_table_head();
     for (size_t bytes = 128 * BENCH_MIB; bytes <= args.bytes; bytes *= 2)
-        first_copies(host, bytes);
+        first_copies(bytes);
 
+    start_driver();
+    char *host = memcpy(bench_alloc(args.bytes), source, args.bytes);
     ferry_error error;
     ferry_context *ferry;
     open_context(args.bytes);
