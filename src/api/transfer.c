@@ -57,7 +57,7 @@ static void copy_ends(void *argument)
 static bool is_middling_download(const copy_call *copy)
 {
     return !copy->to && copy->plain.store.memory && copy->from->data.store->device &&
-           copy->bytes >= 8 * FERRY_MIB && copy->bytes < 32 * FERRY_MIB &&
+           copy->bytes >= FERRY_HUGE_PAGE && copy->bytes < 32 * FERRY_MIB &&
            !copy->call.request.options.chunk_bytes;
 }
 

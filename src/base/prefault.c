@@ -14,13 +14,13 @@ typedef struct prefault {
     void (*copy)(void *argument);
     void *argument;
     uintptr_t start, body, tail, end; /* the body is the whole huge pages */
-    size_t steps;
+    size_t steps, huge;               /* the first steps are the body's */
     atomic_size_t next, done;
 } prefault;
 
 static void take_step(const prefault *p, size_t step)
 {
-    const size_t huge = (p->tail - p->body) / FERRY_HUGE_PAGE;
+    const size_t huge = p->huge;
     const size_t head = ferry_ceil_div(p->body - p->start, END_STEP);
     uintptr_t from, to;
     if (step < huge) {
@@ -44,9 +44,9 @@ static void work(void *argument, unsigned index)
         p->copy(p->argument);
         return;
     }
-    for (size_t step; (step = p->next++) < p->steps; p->done++)
+    for (size_t step; (step = p->next++) < p->steps; p->done += step < p->huge)
         take_step(p, step);
-    for (double since = 0; p->done < p->steps;)
+    for (double since = 0; p->done < p->huge;)
         ferry_pause(&since);
 }
 
@@ -65,7 +65,8 @@ void ferry_prefault_beside(ferry_pool *pool, unsigned threads, void *memory, siz
         copy(argument);
         return;
     }
-    p.steps = (p.tail - p.body) / FERRY_HUGE_PAGE + ferry_ceil_div(p.body - p.start, END_STEP) +
+    p.huge = (p.tail - p.body) / FERRY_HUGE_PAGE;
+    p.steps = p.huge + ferry_ceil_div(p.body - p.start, END_STEP) +
               ferry_ceil_div(p.end - p.tail, END_STEP);
     (void)ferry_pool_run(pool, threads, work, &p);
 }
