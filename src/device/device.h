@@ -58,10 +58,11 @@ struct ferry_device {
     atomic_uint generation; /* of the process whose locks and driver state these are */
     atomic_bool opened;
     atomic_int widens;
-    atomic_uint least_group;   /* of the programs built so far, for sizing what any may need */
-    double open_seconds;       /* what that took */
-    pthread_mutex_t slow_lock; /* held while starting or compiling */
-    pthread_mutex_t lock;      /* guards the rest */
+    atomic_uint least_group;      /* of the programs built so far, for sizing what any may need */
+    atomic_uint_least64_t copied; /* bytes, if its driver is slow to pin */
+    double open_seconds;          /* what that took */
+    pthread_mutex_t slow_lock;    /* held while starting or compiling */
+    pthread_mutex_t lock;         /* guards the rest */
     ferry_block *idle, *pinned;
     uint64_t idle_bytes[2];
     ferry_channel *channels;

@@ -24,7 +24,7 @@ typedef struct ferry_share {
     bool fresh;     /* its program has never run */
     void *widen;    /* the packed route's program, if staged inputs are to take it */
     bool peer;      /* a copy's source is on another device that it reaches directly */
-    bool cold;      /* it has no pinned blocks yet */
+    bool cold;      /* as in ferry_traffic */
     unsigned threads, lanes;
     uint64_t scratch_bytes;
     ferry_geometry geometry; /* on a device; with the very size of its slots */

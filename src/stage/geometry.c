@@ -75,6 +75,7 @@ static ferry_geometry for_copy(const ferry_traffic *t)
                          .slots_per_block = 1,
                          .queues = 1,
                          .uncached = is_short_upload(t),
+                         .attended = is_short_upload(t) && !t->packs,
                          .ramps = t->inputs && t->medium != FERRY_MEDIUM_DEVICE,
                          .adapts = t->bytes >= LONG_COPY && t->medium != FERRY_MEDIUM_DEVICE &&
                                    !t->coded };
@@ -84,7 +85,7 @@ static ferry_geometry for_copy(const ferry_traffic *t)
     if (t->outputs && g.threads <= 4)
         g.slots = 2;
     /* A driver that must allocate what it pins takes 25 times as long over it as a copy, so a
-     * program's first one makes do with one block. That is too small to leave the cores' caches. */
+     * program's first ones make do with one block. That is too small to leave the cores' caches. */
     if (t->cold && t->slow_calls && t->bytes < WORTH_PINNING && t->medium != FERRY_MEDIUM_DEVICE &&
         g.slot_bytes * g.slots > FERRY_LARGE_SLOT && g.slot_bytes > FERRY_LARGE_SLOT / 4) {
         g.slots = g.slots_per_block = 4;

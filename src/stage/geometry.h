@@ -17,6 +17,10 @@
 /* Below this, a chunk's fixed costs show, and a second thread does not pay for its waking. */
 #define FERRY_SMALL_CHUNK (256 * FERRY_KIB)
 
+/* A driver with slow calls takes 25 ms to pin a copy's other slots. Copies make do with their first
+ * block until they have saved several times as much. */
+#define FERRY_WORTH_MORE_SLOTS (2 * FERRY_GIB)
+
 /* Where the host's side of staged data is. */
 typedef enum ferry_medium {
     FERRY_MEDIUM_MEMORY,     /* a plain run of it */
@@ -42,7 +46,7 @@ typedef struct ferry_traffic {
     bool scatters;   /* a kernel puts most slots' contents in their places */
     bool faults;     /* a copy lands in huge pages that have not been touched */
     bool slow_calls; /* as in ferry_facts */
-    bool cold;       /* nothing has been pinned yet */
+    bool cold;       /* nothing has been pinned yet, or more is not yet worth it */
 } ferry_traffic;
 
 typedef struct ferry_geometry {
@@ -55,6 +59,7 @@ typedef struct ferry_geometry {
     bool whole;    /* it is a copy that one lane takes all at once; `chunk_bytes` is then a piece */
     bool uncached; /* slots are filled past the cache */
     bool ramps;    /* the first slots go before they are full */
+    bool attended; /* the owner makes the driver's calls, and leaves the filling to its helpers */
     bool adapts;   /* it lasts long enough to find out how many threads fill the link */
 } ferry_geometry;
 

@@ -1,6 +1,7 @@
 /* The inside of a stager: its slots, and the steps that take each round its cycle.
  *
  *     FREE -> OPEN (threads fill it) -> HELD (its upload is being queued) -> QUEUED
+ *             OPEN -> FULL (the owner attends, and is to queue it) -> HELD
  *     FREE -> HELD (its download is being queued) -> QUEUED
  *     QUEUED -> HELD (a thread waits for it) -> OPEN (threads empty it, and may fill it too) or
  * FREE
@@ -14,6 +15,7 @@
 typedef enum ferry_slot_state {
     FERRY_SLOT_FREE,
     FERRY_SLOT_OPEN,
+    FERRY_SLOT_FULL,
     FERRY_SLOT_HELD,
     FERRY_SLOT_QUEUED
 } ferry_slot_state;
@@ -30,12 +32,19 @@ typedef struct ferry_stage_slot {
     ferry_filler landing;
     uint64_t out_first, in_first;
     size_t out_bytes, in_bytes;
-    size_t taken, piece; /* bytes that have been handed out, and that are at once */
-    unsigned users;      /* threads at work in it, and one more while it has room to hand out */
+    size_t piece;   /* the bytes that are handed out at once */
+    unsigned users; /* threads that pack it, and one more while it has room or unfinished pieces */
     /* When it is packed: the records and the bytes that have been booked, and their buffer. */
     size_t blocks, used;
     ferry_mem to;
+    _Alignas(64) atomic_int unclaimed; /* pieces; those who come too late take it below zero */
+    atomic_int unfinished;
 } ferry_stage_slot;
+
+static inline size_t ferry_slot_length(const ferry_stage_slot *slot)
+{
+    return ferry_max(slot->out_bytes, slot->in_bytes);
+}
 
 /* A thread's own. */
 typedef struct ferry_stage_worker {
@@ -53,22 +62,26 @@ struct ferry_stager {
 
     /* What waiting threads watch. */
     _Alignas(64) atomic_uint_least64_t ticket; /* nonzero if a helper would find work */
+    ferry_stage_slot *_Atomic front;           /* where it would find a piece */
     atomic_uint_least64_t changes;
     atomic_bool failed;
 
+    _Alignas(64) atomic_uint inside; /* threads at work without the lock */
+
     _Alignas(64) pthread_mutex_t lock; /* guards the rest */
-    ferry_move move;
-    bool packs;    /* the move is narrowed */
-    bool marking;  /* it has no bytes, and only wants a fence */
-    uint64_t next; /* its first byte that has not been handed out */
+    _Alignas(64) ferry_move move;
+    _Alignas(64) bool packs; /* the move is narrowed */
+    bool marking;            /* it has no bytes, and only wants a fence */
+    uint64_t next;           /* its first byte that has not been handed out */
     atomic_uint_least64_t done;
     uint64_t awaited;           /* slots up to this number are to be seen through */
     uint64_t queued, marked;    /* the latest number, and the latest that is a mark */
     uint64_t opened;            /* slots for uploads, ever */
     unsigned unqueued;          /* slots that hold part of the move */
-    unsigned inside, waiters;   /* threads at work without the lock; those that wait for a slot */
+    unsigned waiters;           /* threads that wait for a slot */
     unsigned packers;           /* threads that are narrowing a piece of it */
     unsigned pinning;           /* threads that are pinning a block */
+    bool attending;             /* the owner is at hand to queue full slots */
     bool unprovided;            /* no more can be had */
     ferry_device *pinned_by;    /* whose the first block is, once it is there */
     unsigned surplus, crowding; /* see pace.h */

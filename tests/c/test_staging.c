@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "c/planner/disguise.h"
+#include "stage/geometry.h"
 #include "support/random.h"
 
 enum {
@@ -168,6 +169,44 @@ static void relays_give_the_data_or_the_cause(void **state)
     a_relay_survives_each_failure(FERRY_ROUTE_PACKED, FERRY_E_MEMORY);
 }
 
+/* Some go round the slots several times, and some are over before the last helper has come. */
+static void a_crowd_moves_every_piece(void **state)
+{
+    (void)state;
+    ferry_array *array;
+    CHECK_OK(ferry_array_alloc(d.device, FERRY_VECTOR(FERRY_UINT8, BYTES), &array, &why));
+    for (size_t round = 0; round < 24; round++) {
+        const size_t bytes = MIB + random_below(BYTES - 2 * MIB);
+        const ferry_options *options = FERRY_OPTIONS(.route = FERRY_ROUTE_STAGED, .threads = 16,
+                                                     .chunk_bytes = round % 2 * 16 * KIB);
+        describe("%zu bytes in round %zu", bytes, round);
+        CHECK_OK(ferry_upload(array, 0, source + round, bytes, options, &why));
+        CHECK_OK(ferry_download(output, array, 0, bytes, options, &why));
+        CHECK(memcmp(output, source + round, bytes) == 0);
+    }
+    ferry_array_free(array);
+}
+
+static void a_driver_that_is_slow_to_pin_is_asked_for_more_once_that_pays(void **state)
+{
+    (void)state;
+    if (!d.device->facts.slow_calls)
+        skip();
+    const size_t bytes = 32 * MIB;
+    const ferry_options *options = FERRY_OPTIONS(.route = FERRY_ROUTE_STAGED, .threads = THREADS);
+    char *host = memset(allocate(bytes), 1, bytes);
+    ferry_array *array;
+    CHECK_OK(ferry_array_alloc(d.device, FERRY_VECTOR(FERRY_UINT8, bytes), &array, &why));
+    CHECK_OK(ferry_upload(array, 0, host, bytes, options, &why));
+    CHECK_OK(ferry_download(host, array, 0, bytes, options, &why));
+    CHECK(d.device->idle_bytes[FERRY_BLOCK_HOST] == FERRY_LARGE_SLOT);
+    d.device->copied = FERRY_WORTH_MORE_SLOTS;
+    CHECK_OK(ferry_download(host, array, 0, bytes, options, &why));
+    CHECK(d.device->idle_bytes[FERRY_BLOCK_HOST] > FERRY_LARGE_SLOT);
+    ferry_array_free(array);
+    free(host);
+}
+
 static int set_up(void **state)
 {
     (void)state;
@@ -189,10 +228,8 @@ static int tear_down(void **state)
     return 0;
 }
 
-static void a_download_into_untouched_huge_pages_is_right(void **state)
+static void download_into_untouched_huge_pages(size_t count)
 {
-    (void)state;
-    const size_t count = 10 * MIB + 3;
     uint32_t *want = allocate(count * sizeof *want);
     for (size_t i = 0; i < count; i++)
         want[i] = (uint32_t)i;
@@ -204,11 +241,19 @@ static void a_download_into_untouched_huge_pages_is_right(void **state)
     CHECK(fresh != MAP_FAILED);
     (void)madvise(fresh, room, MADV_HUGEPAGE);
     CHECK_OK(ferry_download(fresh + 64, array, 0, room - 64,
-                            FERRY_OPTIONS(.route = FERRY_ROUTE_STAGED), &why));
+                            FERRY_OPTIONS(.route = FERRY_ROUTE_STAGED, .threads = THREADS), &why));
     CHECK(!memcmp(fresh + 64, want, room - 64));
     munmap(fresh, room);
     ferry_array_free(array);
     free(want);
+}
+
+static void a_download_into_untouched_huge_pages_is_right(void **state)
+{
+    (void)state;
+    download_into_untouched_huge_pages(MIB + 3);
+    download_into_untouched_huge_pages(4 * MIB + 3);
+    download_into_untouched_huge_pages(10 * MIB + 3);
 }
 
 int main(void)
@@ -217,6 +262,9 @@ int main(void)
         cmocka_unit_test_setup_teardown(porters_serve_every_kind_of_job, set_up, tear_down),
         cmocka_unit_test_setup_teardown(the_cpu_takes_over_from_porters, set_up, tear_down),
         cmocka_unit_test_setup_teardown(relays_give_the_data_or_the_cause, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_crowd_moves_every_piece, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(
+            a_driver_that_is_slow_to_pin_is_asked_for_more_once_that_pays, set_up, tear_down),
         cmocka_unit_test(a_download_into_untouched_huge_pages_is_right),
     };
     return RUN_ON_DEVICES(tests);
