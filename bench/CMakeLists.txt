@@ -9,9 +9,9 @@ if(FERRY_HAVE_MARCH_NATIVE)
 endif()
 
 add_library(bench_support STATIC
-    support/args.c support/fail.c support/observe.c support/pattern.c support/race.c
-    support/table.c support/team.c support/values.c cpu/read.c cpu/wave.c gpu/api.c gpu/exchange.c
-    gpu/gpu.c gpu/move.c)
+    support/args.c support/fail.c support/first.c support/observe.c support/pattern.c
+    support/race.c support/table.c support/team.c support/values.c cpu/read.c cpu/wave.c gpu/api.c
+    gpu/exchange.c gpu/gpu.c gpu/move.c)
 target_include_directories(bench_support PUBLIC .)
 target_link_libraries(bench_support PUBLIC ferry::ferry Threads::Threads ${CMAKE_DL_LIBS} m)
 

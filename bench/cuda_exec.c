@@ -5,6 +5,7 @@
 #include "gpu/gpu.h"
 #include "support/args.h"
 #include "support/fail.h"
+#include "support/first.h"
 #include "support/pattern.h"
 #include "support/race.h"
 #include "support/table.h"
@@ -188,7 +189,11 @@ static void sweep(const bench_gpu *gpu)
             w.calls = w.manner == SELDOM || w.bytes > 4 * BENCH_MIB ? 1
                       : w.bytes > 64 * BENCH_KIB                    ? 4
                                                                     : 32;
-            race(w, BARE, args.rounds * (w.bytes > 2 * BENCH_MIB ? 2 : 8), seconds);
+            race(w, BARE,
+                 args.rounds * (w.bytes > 2 * BENCH_MIB ? 2
+                                : w.bytes < BENCH_MIB   ? 32
+                                                        : 8),
+                 seconds);
             printf("%6.2f", seconds[1] / seconds[0]);
             least = seconds[1] / seconds[0] < least ? seconds[1] / seconds[0] : least;
         }
@@ -214,6 +219,29 @@ static void find_functions(void)
         bench_fail("the driver has not been wrapped");
 }
 
+static void copy_once(bool by_ferry, size_t bytes, double *up, double *down)
+{
+    void *memory;
+    if (cudaMalloc(&memory, bytes)) {
+        puts("skipped: CUDA finds no GPU");
+        exit(BENCH_SKIPPED);
+    }
+    buffer = (CUdeviceptr)memory;
+    find_functions();
+    ordinary = bench_alloc(bytes);
+    bench_team_start(0);
+    bench_pattern_fill(ordinary, bytes, 0);
+    bench_team_stop();
+    work w = { NULL, by_ferry ? WRAPPED : BARE, CACHED, false, bytes, 1 };
+    *up = run(&w);
+    memset(ordinary, 0, bytes);
+    w.down = true;
+    *down = run(&w);
+    bench_team_start(0);
+    bench_pattern_check(ordinary, bytes, 0, "the round trip");
+    bench_team_stop();
+}
+
 static void measure(bench_gpu *gpu, void *state)
 {
     (void)state;
@@ -226,13 +254,6 @@ static void measure(bench_gpu *gpu, void *state)
     bench_pattern_fill(ordinary, args.bytes, 0);
     bench_gpu_fill(gpu, args.bytes);
     printf("cuda, %s\n", gpu->name);
-    bench_table_head();
-
-    /* A program that makes one copy also pays for ferry's threads and pinned memory. */
-    work w = { gpu, BARE, CACHED, false, LARGE / 2, 1 };
-    const double by_driver = run(&w);
-    w.by = WRAPPED;
-    bench_table_row("128M up, the first time", w.bytes, run(&w), by_driver, NO_LOSS);
     for (int down = 0; down < 2; down++) {
         for (size_t bytes = LARGE; bytes <= args.bytes; bytes *= 4)
             large_row("to ferry's call", (work){ gpu, RUNTIME, CACHED, down, bytes, 1 }, FERRY,
@@ -259,6 +280,9 @@ int main(int argc, char **argv)
         }
         bench_fail("cannot run %s", FERRY_COMMAND);
     }
+    bench_table_head();
+    for (size_t bytes = LARGE / 4; bytes <= LARGE / 2; bytes *= 2)
+        bench_first_copies(copy_once, bytes, NO_LOSS);
     bench_team_start(0);
     bench_gpu_each("cuda", args.bytes, measure, NULL);
     bench_team_stop();

@@ -3,6 +3,7 @@
 It answers each line of its input, `WORK [ARGUMENT] CHECKED`, with the seconds that the work took.
 """
 
+import ctypes
 import importlib
 import sys
 import time
@@ -64,6 +65,8 @@ class Program:
         return seconds
 
     def module_to(self, device: str, checked: bool) -> float:
+        """The C library keeps freed pages in some runs and not in others, so it is told not to."""
+        ctypes.CDLL(None).malloc_trim(0)
         seconds, _ = timed(lambda: self.module.to(device))
         same = not checked or fingerprint(self.module.parameters()) == self.weights
         require(same, "the module has changed")

@@ -6,13 +6,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "exec/opencl/functions.h"
 #include "support/args.h"
 #include "support/fail.h"
+#include "support/first.h"
 #include "support/pattern.h"
 #include "support/race.h"
 #include "support/table.h"
@@ -22,7 +21,6 @@
 #define NEAR_FERRY 0.9
 #define NEAR_FERRY_FROM (256 * BENCH_MIB)
 #define PADDING 64
-#define FIRST_ROUNDS 3
 
 typedef enum form {
     PLAIN,
@@ -205,62 +203,19 @@ static void start_driver(void)
     start_loader();
 }
 
-/* The whole of a program that makes an upload and then a download. `seconds` gets the time of the
- * first, and of both. */
-static void copy_once(const opencl_functions *cl, size_t bytes, double seconds[2])
+static void copy_once(bool by_ferry, size_t bytes, double *up, double *down)
 {
     start_driver();
     char *host = memcpy(bench_alloc(bytes), source, bytes);
     open_context(bytes);
-    double spent = 0;
-    for (size_t down = 0; down < 2; down++) {
-        work w = { cl, PLAIN, !down, bytes, 1, host };
+    for (size_t i = 0; i < 2; i++) {
+        work w = { by_ferry ? &hooked : &bare, PLAIN, i == 0, bytes, 1, host };
         poison(&w);
         const double start = bench_now();
         run(&w);
-        seconds[down] = spent += bench_now() - start;
+        *(w.up ? up : down) = bench_now() - start;
     }
     check(&(work){ .bytes = bytes, .host = host });
-}
-
-static void copy_in_child(const opencl_functions *cl, size_t bytes, double seconds[2])
-{
-    int status;
-    fflush(stdout);
-    const pid_t child = fork();
-    if (child == 0) {
-        copy_once(cl, bytes, seconds);
-        exit(0);
-    }
-    if (child < 0 || waitpid(child, &status, 0) != child || !WIFEXITED(status))
-        bench_fail("a process that copies once has failed");
-    if (WEXITSTATUS(status))
-        exit(WEXITSTATUS(status));
-}
-
-/* Such a program also pays for all that ferry starts, and some of that only once in a process. So
- * each sample has a process of its own, and this one must not have started the driver yet. */
-static void first_copies(size_t bytes)
-{
-    double *shared =
-        mmap(NULL, 2 * sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (shared == MAP_FAILED)
-        bench_fail("cannot share memory");
-    double samples[2][2][FIRST_ROUNDS];
-    for (size_t round = 0; round < FIRST_ROUNDS; round++)
-        for (size_t i = 0; i < 2; i++) {
-            copy_in_child(i ? &bare : &hooked, bytes, shared);
-            for (size_t down = 0; down < 2; down++)
-                samples[down][i][round] = shared[down];
-        }
-    munmap(shared, 2 * sizeof *shared);
-    char text[64];
-    for (size_t down = 0; down < 2; down++) {
-        snprintf(text, sizeof text, "first %s %s / driver", down ? "both" : "up",
-                 bench_size(bytes).text);
-        bench_table_row(text, bytes << down, bench_median(samples[down][0], FIRST_ROUNDS),
-                        bench_median(samples[down][1], FIRST_ROUNDS), NEVER_SLOWER);
-    }
 }
 
 int main(int argc, char **argv)
@@ -283,7 +238,7 @@ int main(int argc, char **argv)
     source = data;
     bench_table_head();
     for (size_t bytes = 128 * BENCH_MIB; bytes <= args.bytes; bytes *= 2)
-        first_copies(bytes);
+        bench_first_copies(copy_once, bytes, NEVER_SLOWER);
 
     start_driver();
     char *host = memcpy(bench_alloc(args.bytes), source, args.bytes);
