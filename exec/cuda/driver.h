@@ -172,13 +172,16 @@ typedef struct cu_batch_3d {
     X(cuDevicePrimaryCtxRelease, (int device), (device), cuda_primary_released(device))    \
     X(cuDevicePrimaryCtxRelease_v2, (int device), (device), cuda_primary_released(device))
 
-/* These change which memory is pinned. */
+/* These change which memory is pinned. X(..., what to do once it has succeeded) */
 #define CU_PINNINGS(X)                                                                     \
-    X(cuMemHostAlloc, (void **host, size_t bytes, unsigned flags), (host, bytes, flags))   \
-    X(cuMemAllocHost_v2, (void **host, size_t bytes), (host, bytes))                       \
-    X(cuMemFreeHost, (void *host), (host))                                                 \
-    X(cuMemHostRegister_v2, (void *host, size_t bytes, unsigned flags), (host, bytes, flags)) \
-    X(cuMemHostUnregister, (void *host), (host))
+    X(cuMemHostAlloc, (void **host, size_t bytes, unsigned flags), (host, bytes, flags),   \
+      cuda_note_pinned(*host, bytes))                                                      \
+    X(cuMemAllocHost_v2, (void **host, size_t bytes), (host, bytes),                       \
+      cuda_note_pinned(*host, bytes))                                                      \
+    X(cuMemHostRegister_v2, (void *host, size_t bytes, unsigned flags),                    \
+      (host, bytes, flags), cuda_note_pinned(host, bytes))                                 \
+    X(cuMemFreeHost, (void *host), (host), cuda_forget_pointers())                         \
+    X(cuMemHostUnregister, (void *host), (host), cuda_forget_pointers())
 
 #define CU_WRAPPED(X)                                                                      \
     CU_COPIES(X) CU_CAPTURES(X) CU_ENDINGS(X) CU_PINNINGS(X)                               \

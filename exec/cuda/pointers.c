@@ -9,7 +9,9 @@ enum {
     ORDINARY = 0, /* what the driver has never heard of */
     UNANSWERED = 0xff,
     ANSWERS = 4,
-    PAGE = 4096
+    PAGE = 4096,
+    REGION = 2 << 20, /* the driver reserves addresses in multiples of this */
+    REGION_FLAGS = 4096
 };
 
 static unsigned type_at(cu_pointer address)
@@ -23,7 +25,7 @@ static unsigned type_at(cu_pointer address)
 typedef struct answer {
     cu_pointer start;
     size_t bytes;
-    unsigned type, epoch;
+    unsigned given, type, epoch;
 } answer;
 
 static atomic_uint epoch;
@@ -35,10 +37,27 @@ void cuda_forget_pointers(void)
     epoch++;
 }
 
-/* An answer holds for the driver's whole block, or for one page of ordinary memory. */
-__attribute__((noinline)) static unsigned ask_and_keep(cu_pointer address)
+/* Whether pinned memory may ever have begun or ended in the address's region. */
+static atomic_bool *is_mixed(cu_pointer address)
 {
-    answer fresh = { address / PAGE * PAGE, PAGE, .epoch = epoch };
+    static atomic_bool flags[REGION_FLAGS];
+    return &flags[address / REGION % REGION_FLAGS];
+}
+
+void cuda_note_pinned(const void *memory, size_t bytes)
+{
+    *is_mixed((uintptr_t)memory) = true;
+    *is_mixed((uintptr_t)memory + bytes - 1) = true;
+    cuda_forget_pointers();
+}
+
+/* An answer holds for the driver's whole block, or else for the ordinary memory round about. To ask
+ * would take a tiny copy a twentieth longer. */
+__attribute__((noinline)) static unsigned ask_and_keep(cu_pointer address, unsigned given)
+{
+    answer fresh = { .given = given, .epoch = epoch };
+    fresh.bytes = given == CU_HOST && !*is_mixed(address) ? REGION : PAGE;
+    fresh.start = address / fresh.bytes * fresh.bytes;
     unsigned names[] = { CU_ASK_START, CU_ASK_SIZE };
     void *values[] = { &fresh.start, &fresh.bytes };
     fresh.type = type_at(address);
@@ -54,9 +73,9 @@ static unsigned type_of(const cuda_end *end)
     if (end->type != CU_HOST && end->type != CU_UNIFIED)
         return end->type == CU_DEVICE || end->type == CU_ARRAY ? CU_DEVICE : UNANSWERED;
     for (const answer *a = answers; a < answers + ANSWERS; a++)
-        if (end->address - a->start < a->bytes && a->epoch == epoch)
+        if (end->address - a->start < a->bytes && a->given == end->type && a->epoch == epoch)
             return a->type;
-    return ask_and_keep(end->address);
+    return ask_and_keep(end->address, end->type);
 }
 
 bool cuda_box_crosses(cuda_box *box, exec_memory *memory)

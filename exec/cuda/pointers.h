@@ -11,6 +11,9 @@ bool cuda_box_crosses(cuda_box *box, exec_memory *memory);
 /* Those answers may no longer hold. */
 void cuda_forget_pointers(void);
 
+/* The same, after the program has pinned this memory. */
+void cuda_note_pinned(const void *memory, size_t bytes);
+
 /* For a box that crosses: whether it has ordinary memory that can be read at one end, and plain
  * device memory that is long enough at the other. If so, this sets `box->owner`. It asks the driver
  * afresh. */

@@ -43,12 +43,13 @@
         return result;                                          \
     }
 
-#define WRAP_PINNING(symbol, parameters, arguments)   \
-    static cu_result wrap_##symbol parameters         \
-    {                                                 \
-        const cu_result result = cu.symbol arguments; \
-        cuda_forget_pointers();                       \
-        return result;                                \
+#define WRAP_PINNING(symbol, parameters, arguments, sequel) \
+    static cu_result wrap_##symbol parameters               \
+    {                                                       \
+        const cu_result result = cu.symbol arguments;       \
+        if (result == CU_OK)                                \
+            sequel;                                         \
+        return result;                                      \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -122,11 +123,15 @@ void *cuda_wrap(void *function)
     return function;
 }
 
-/* A libferry of the program's own looks for this, so that its copies are not staged twice. */
+/* A libferry of the program's own looks for this, so that its copies are not staged twice. What it
+ * pins must still be seen. */
 EXEC_EXPORT void *ferry_exec_unwrap(void *function);
 
 void *ferry_exec_unwrap(void *function)
 {
+#define IS(symbol, ...) function == __extension__(void *) wrap_##symbol ||
+    if (CU_PINNINGS(IS) false)
+        return function;
     for (const entry *e = entries; e->name; e++)
         if (e->wrapper == function)
             return original_of(e);
