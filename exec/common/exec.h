@@ -17,6 +17,16 @@
  * the driver needs a little for a queue, and to map pinned memory. */
 #define EXEC_LEAST_FREE_MEMORY ((size_t)64 << 20)
 
+/* Whether ferry's start has paid, or would for this copy, which is added to `seen`. An upload of
+ * `price` bytes saves as much time as the start takes, and a download half as much. Smaller copies
+ * must show a habit, so that a program that makes one each way never loses. */
+static inline bool exec_start_pays(_Atomic uint64_t *seen, uint64_t price, exec_direction direction,
+                                   uint64_t bytes)
+{
+    const bool alone = (direction == EXEC_UP ? bytes : bytes / 2) >= price;
+    return atomic_fetch_add(seen, alone ? 2 * price : bytes) >= 2 * price || alone;
+}
+
 /* Whether copies are only to be measured. */
 bool exec_observing(void);
 

@@ -13,8 +13,8 @@ enum {
     LONGEST_TERM = 4096
 };
 
-/* To start threads and pin slots takes as long as ferry saves on this many bytes. */
-#define START_BYTES ((uint64_t)128 << 20)
+/* The start is of threads and pinned slots. */
+#define START_PRICE ((uint64_t)64 << 20)
 /* How long ferry's threads stay awake. */
 #define SOON_SECONDS 200e-6
 /* For the checks that come before the clock starts, and for keeping the cores busy. */
@@ -32,7 +32,7 @@ typedef struct cuda_contest {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static cuda_contest contests[OCTAVES][EXEC_DIRECTIONS][2 /* flat */][2 /* soon */];
-static uint64_t seen_bytes;
+static _Atomic uint64_t seen_bytes;
 static double last_end;
 
 double cuda_now(void)
@@ -79,8 +79,8 @@ cuda_verdict cuda_judge(cuda_call *call, uint64_t bytes)
         call->contest = &contests[octave][call->boxes->up][cuda_box_is_flat(call->boxes)][soon];
         verdict = next_turn(call->contest);
     }
-    seen_bytes += bytes;
-    if (verdict == CUDA_TAKE && seen_bytes < START_BYTES)
+    const exec_direction direction = call->boxes->up ? EXEC_UP : EXEC_DOWN;
+    if (!exec_start_pays(&seen_bytes, START_PRICE, direction, bytes) && verdict == CUDA_TAKE)
         verdict = CUDA_LEAVE;
     pthread_mutex_unlock(&lock);
     return verdict;

@@ -157,7 +157,7 @@ static opencl_context *taker(creation c, cl_device_id *device)
         !OPENCL_GET(Device, *device, CL_DEVICE_GLOBAL_MEM_SIZE, &memory) ||
         filled_bytes + c.bytes > memory / 4)
         return NULL;
-    return opencl_context_for_copy(c.context, *device, c.bytes);
+    return opencl_context_for_copy(c.context, *device, EXEC_UP, c.bytes);
 }
 
 static cl_mem create(creation c, cl_int *result)

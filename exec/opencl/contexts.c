@@ -5,9 +5,8 @@
 #include "exec/opencl/events.h"
 
 #define LEAST_BYTES ((uint64_t)8 << 20)
-/* ferry saves more on this many bytes than it takes to start threads, pin slots and load NVML,
- * which tells the free memory. */
-#define START_BYTES ((uint64_t)256 << 20)
+/* Most of the start goes into loading NVML, which tells the free memory. */
+#define START_PRICE ((uint64_t)256 << 20)
 #define NVIDIA 0x10de
 
 static opencl_registry contexts = { .lock = PTHREAD_MUTEX_INITIALIZER };
@@ -36,13 +35,14 @@ static bool is_slow(cl_device_id device)
            OPENCL_GET(Device, device, CL_DEVICE_HOST_UNIFIED_MEMORY, &unified) && !unified;
 }
 
-opencl_context *opencl_context_for_copy(cl_context context, cl_device_id device, uint64_t bytes)
+opencl_context *opencl_context_for_copy(cl_context context, cl_device_id device,
+                                        exec_direction direction, uint64_t bytes)
 {
     const bool forced = exec_forced_bytes();
     if (opencl_in_callback() || !(forced || is_slow(device)))
         return NULL;
     opencl_context *known = opencl_registry_retain(&contexts, context);
-    if (!known || forced || atomic_fetch_add(&known->seen, bytes) + bytes >= START_BYTES)
+    if (!known || forced || exec_start_pays(&known->seen, START_PRICE, direction, bytes))
         return known;
     opencl_context_release(known);
     return NULL;

@@ -10,7 +10,7 @@ typedef struct opencl_context {
     opencl_entry entry; /* the program's references, and those of copies under way */
     ferry_context *_Atomic ferry;
     ferry_device *_Atomic started;  /* the latest that was found to have room for ferry */
-    _Atomic uint64_t seen;          /* bytes that ferry could have taken */
+    _Atomic uint64_t seen;          /* see exec_start_pays */
     void *_Atomic bands;            /* pinned memory of `ferry`, while no rectangular copy has it */
     _Atomic cl_command_queue queue; /* for filling new buffers, while none is being filled */
 } opencl_context;
@@ -25,7 +25,8 @@ bool opencl_is_large(uint64_t bytes);
 
 /* NULL unless ferry is expected to be quicker than the driver at this large copy. Give it back with
  * opencl_context_release. */
-opencl_context *opencl_context_for_copy(cl_context context, cl_device_id device, uint64_t bytes);
+opencl_context *opencl_context_for_copy(cl_context context, cl_device_id device,
+                                        exec_direction direction, uint64_t bytes);
 void opencl_context_release(opencl_context *context);
 
 /* NULL if it cannot be made. Call it after exec_enter. */

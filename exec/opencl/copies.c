@@ -139,7 +139,7 @@ static opencl_context *taker(const call *c, opencl_box *box)
         !OPENCL_GET(CommandQueue, c->queue, CL_QUEUE_DEVICE, &device) ||
         !describe(c, context, box) || !can_wait(c, context))
         return NULL;
-    return opencl_context_for_copy(context, device, opencl_box_bytes(box));
+    return opencl_context_for_copy(context, device, box->direction, opencl_box_bytes(box));
 }
 
 static bool by_ferry(const call *c, opencl_context *context, const opencl_box *box)

@@ -8,7 +8,7 @@
 #include "opencl_rig.h"
 
 #define BYTES (16 * MIB)
-#define TO_START 16 /* copies of that size */
+#define TO_START 33 /* the first copy of that size that ferry takes */
 #define AMD_FREE_KIB 0x4039
 
 static opencl_functions real;

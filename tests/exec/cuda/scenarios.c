@@ -91,6 +91,21 @@ static void special_memory(void)
     show_host();
 }
 
+/* Of the small copies, the two from the middle page are pinned. */
+static void pinned_neighbour(void)
+{
+    open_context(true);
+    const cu_pointer buffer = device_alloc(BYTES);
+    for (int round = 0; round < 4; round++) {
+        if (round == 1)
+            MUST(cu.cuMemHostRegister_v2(host + 4 * KIB, 4 * KIB, CU_PORTABLE));
+        if (round == 3)
+            MUST(cu.cuMemHostUnregister(host + 4 * KIB));
+        for (size_t page = 0; page < 3; page++)
+            MUST(cu.cuMemcpyHtoD_v2(buffer, host + page * 4 * KIB, 8));
+    }
+}
+
 static void bad_arguments(void)
 {
     cu_context context = open_context(true);
@@ -258,6 +273,20 @@ static void fresh_pages(void)
     free(owned);
 }
 
+/* Only the third copy pays for the start by itself. */
+static void lone_copies(void)
+{
+    open_context(true);
+    const cu_pointer buffer = device_alloc(64 * MIB);
+    char *memory = calloc(64, MIB);
+    MUST(!memory);
+    MUST(cu.cuMemcpyHtoD_v2(buffer, memory, 48 * MIB));
+    MUST(cu.cuMemcpyDtoH_v2(memory, buffer, 64 * MIB));
+    MUST(cu.cuMemcpyHtoD_v2(buffer, memory, 64 * MIB));
+    MUST(cu.cuMemcpyDtoH_v2(memory, buffer, 8 * MIB));
+    free(memory);
+}
+
 /* Enough copies of a middling size for ferry to start, and to compete for them. */
 static void many_copies(void)
 {
@@ -314,7 +343,7 @@ bool run_scenario(const char *name)
                 ENTRY(lifetimes),     ENTRY(unseen_ending),  ENTRY(forks),
                 ENTRY(full_card),     ENTRY(fresh_pages),    ENTRY(faults),
                 ENTRY(mapped_files),  ENTRY(unread_mapping), ENTRY(many_copies),
-                ENTRY(overlaid_file) };
+                ENTRY(overlaid_file), ENTRY(lone_copies),    ENTRY(pinned_neighbour) };
     for (size_t i = 0; i < sizeof all / sizeof *all; i++) {
         if (strcmp(name, all[i].name) == 0) {
             all[i].run();

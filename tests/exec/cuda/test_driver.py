@@ -54,6 +54,11 @@ def test_pinned_and_managed_memory_go_to_the_driver(driver):
     assert (outcome.taken, outcome.count(memory="pinned"), outcome.count()) == (0, 2, 4)
 
 
+def test_a_pinned_page_is_told_from_its_neighbours(driver):
+    outcome = clean("pinned_neighbour", driver)
+    assert (outcome.count(memory="pinned"), outcome.count()) == (2, 12)
+
+
 def test_the_driver_words_the_error_for_bad_arguments(driver):
     outcome = scenario("bad_arguments", driver)
     assert outcome.output.count("): 1\n") >= 9
@@ -126,6 +131,11 @@ def test_a_newer_driver_and_a_gpu_without_a_link_are_left_alone(machine):
 def test_a_few_copies_are_not_worth_starting_for(driver):
     outcome = clean("plain", driver, least=0)
     assert (outcome.taken, outcome.count()) == (0, 2)
+
+
+def test_ferry_starts_for_a_copy_that_pays_for_it(driver):
+    outcome = clean("lone_copies", driver, least=0)
+    assert (outcome.taken, outcome.count(accelerated=True, direction="up")) == (2, 1)
 
 
 def test_ferry_has_its_turns_once_it_has_started(driver):
