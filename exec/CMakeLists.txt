@@ -17,8 +17,7 @@ set_source_files_properties(common/dlsym.c PROPERTIES COMPILE_OPTIONS
 set_target_properties(ferry_exec PROPERTIES OUTPUT_NAME ferry-exec C_VISIBILITY_PRESET hidden
                                             LIBRARY_OUTPUT_DIRECTORY "${FERRY_EXEC_DIR}")
 target_include_directories(ferry_exec PRIVATE "${PROJECT_SOURCE_DIR}")
-# It is loaded with the program, so its threads' variables need no lookup.
-target_compile_options(ferry_exec PRIVATE -Wconversion -Wmissing-prototypes -ftls-model=initial-exec)
+target_compile_options(ferry_exec PRIVATE -Wconversion -Wmissing-prototypes)
 target_link_libraries(ferry_exec PRIVATE ferry_static Threads::Threads ${CMAKE_DL_LIBS})
 # The wrap marks ferry's own threads; see common/process.c.
 target_link_options(ferry_exec PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete

@@ -70,7 +70,7 @@ __attribute__((noinline)) static lookup choose(void *handle, const char *name)
     if (!cuda_wrap)
         return next;
     const int before = errno;
-    cuda_rebind_linked();
+    cuda_rebind_linked(handle);
     void *answer = cuda_wraps(name) ? next(handle, name) : NULL;
     const bool wrapped = answer && cuda_wrap(answer) != answer;
     errno = before;
@@ -88,7 +88,7 @@ __attribute__((constructor)) static void start(void)
 {
     const int before = errno;
     if (cuda_rebind_linked)
-        cuda_rebind_linked();
+        cuda_rebind_linked(RTLD_DEFAULT);
     constructed = true;
     errno = before;
 }

@@ -16,8 +16,9 @@ bool cuda_wraps(const char *name);
 /* The wrapper if `function` is one of the driver's that has one, and otherwise `function`. */
 void *cuda_wrap(void *function);
 
-/* Puts the wrappers into the objects that have been loaded since the last call. */
-void cuda_rebind_linked(void);
+/* Puts the wrappers into the objects that have been loaded since the last call. `handle` is
+ * dlsym's. */
+void cuda_rebind_linked(const void *handle);
 
 /* What to answer in place of `found`, a library's clGetExtensionFunctionAddress. */
 void *exec_opencl_entry(void *found);

@@ -11,6 +11,7 @@
 
 #include "exec/common/dlsym.h"
 #include "exec/cuda/driver.h"
+#include "exec/cuda/listing.h"
 
 #if defined(__x86_64__)
 #define CALL_SLOT R_X86_64_JUMP_SLOT
@@ -34,38 +35,16 @@ typedef struct survey {
     object *found;
 } survey;
 
-enum {
-    NAP_MICROSECONDS = 50,
-    MOST_NAPS = 20000
-};
-
 static pthread_mutex_t filling = PTHREAD_MUTEX_INITIALIZER; /* lest two threads share a page */
-static atomic_uint listers, forks;
-
-/* dl_iterate_phdr takes a lock that fork does not reset, and a child that got it locked would hang
- * in its first dlopen or dlsym. The wait has a limit, since a lister may need the forking thread.
- */
-static void before_fork(void)
-{
-    forks++;
-    for (int naps = 0; listers && naps < MOST_NAPS; naps++)
-        usleep(NAP_MICROSECONDS);
-}
-
-static void in_parent(void)
-{
-    forks--;
-}
 
 static void in_child(void)
 {
     filling = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    listers = forks = 0;
 }
 
 __attribute__((constructor)) static void watch_forks(void)
 {
-    (void)pthread_atfork(before_fork, in_parent, in_child);
+    (void)pthread_atfork(NULL, NULL, in_child);
 }
 
 static uintptr_t value_of(const Elf64_Dyn *dynamic, Elf64_Sxword tag)
@@ -190,19 +169,18 @@ static void rebind(const object *o)
     (void)dlerror();
 }
 
-/* What is passed over during a fork is found the next time. */
-void cuda_rebind_linked(void)
+/* What is passed over because of a fork is found the next time. */
+void cuda_rebind_linked(const void *handle)
 {
-    if (forks)
+    if (!cuda_listing_begin(handle))
         return;
     static atomic_ullong known;
     survey s = { .known = known };
-    listers++;
-    if (!forks && !dl_iterate_phdr(count_object, &s)) {
+    if (!dl_iterate_phdr(count_object, &s)) {
         known = s.loads;
         dl_iterate_phdr(note_object, &s);
     }
-    listers--;
+    cuda_listing_end();
     for (object *next; s.found; s.found = next) {
         next = s.found->next;
         rebind(s.found);

@@ -1,5 +1,6 @@
 /* A plugin that asks the loader questions whose answers depend on who asks. */
 #include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -58,6 +59,43 @@ void fork_and_look_up(void)
         waitpid(child, &status, 0);
     }
     over = 1;
+    pthread_join(thread, NULL);
+    printf("%d\n", status);
+    fflush(stdout);
+}
+
+static int stay_in_the_list(struct dl_phdr_info *info, size_t size, void *barrier)
+{
+    (void)info, (void)size;
+    pthread_barrier_wait(barrier);
+    pthread_barrier_wait(barrier);
+    return 1;
+}
+
+static void *list_objects(void *barrier)
+{
+    dl_iterate_phdr(stay_in_the_list, barrier);
+    return NULL;
+}
+
+/* Forks while another thread has the lock on the loader's list. Prints how the child ended. */
+void fork_beside_a_lister(void)
+{
+    void *libc = dlopen("libc.so.6", RTLD_NOW);
+    pthread_barrier_t barrier;
+    pthread_t thread;
+    int status = -1;
+    pthread_barrier_init(&barrier, NULL, 2);
+    if (pthread_create(&thread, NULL, list_objects, &barrier))
+        return;
+    pthread_barrier_wait(&barrier);
+    const pid_t child = fork();
+    if (!child) {
+        alarm(10);
+        _exit(!dlsym(RTLD_DEFAULT, "puts") || !dlsym(libc, "puts"));
+    }
+    waitpid(child, &status, 0);
+    pthread_barrier_wait(&barrier);
     pthread_join(thread, NULL);
     printf("%d\n", status);
     fflush(stdout);

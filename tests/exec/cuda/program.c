@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "fake/libcuda/fake_cuda.h"
 
@@ -156,6 +158,9 @@ int main(int argc, char **argv)
 {
     if (argc < 3)
         return 2;
+    int status;
+    if (getenv("FORK_FIRST") && fork())
+        return wait(&status) < 0 || status;
     find_driver(argv[1]);
     if (argc == 8 && strcmp(argv[2], "random") == 0)
         run_random(argv + 3);

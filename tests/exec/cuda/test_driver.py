@@ -161,9 +161,15 @@ def test_lookups_keep_their_meaning_and_find_no_driver():
     assert found == ["none", "none", own, own, "none", libc, "none", "none"]
 
 
-def test_a_child_can_look_up_whatever_other_threads_did_at_the_fork():
-    code = f"import ctypes; ctypes.CDLL({str(PROGRAMS / 'lookups.so')!r}).fork_and_look_up()"
+@pytest.mark.parametrize("work", ["fork_and_look_up", "fork_beside_a_lister"])
+def test_a_child_can_look_up_whatever_other_threads_did_at_the_fork(work):
+    code = f"import ctypes; ctypes.CDLL({str(PROGRAMS / 'lookups.so')!r}).{work}()"
     assert run([sys.executable, "-S", "-c", code], compare=False).output == "0\n"
+
+
+def test_a_library_that_a_forked_child_loads_is_served(driver):
+    outcome = clean("plain", driver | {"FORK_FIRST": "1"}, way="lazy.so")
+    assert outcome.taken == 2
 
 
 def test_a_program_with_address_sanitizer_starts(tmp_path):
