@@ -18,7 +18,7 @@ void *cuda_wrap(void *function);
 
 /* Puts the wrappers into the objects that have been loaded since the last call. `handle` is
  * dlsym's. */
-void cuda_rebind_linked(const void *handle);
+void cuda_rebind_linked(void *handle);
 
 /* What to answer in place of `found`, a library's clGetExtensionFunctionAddress. */
 void *exec_opencl_entry(void *found);

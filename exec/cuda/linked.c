@@ -170,7 +170,7 @@ static void rebind(const object *o)
 }
 
 /* What is passed over because of a fork is found the next time. */
-void cuda_rebind_linked(const void *handle)
+void cuda_rebind_linked(void *handle)
 {
     if (!cuda_listing_begin(handle))
         return;

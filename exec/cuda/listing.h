@@ -9,7 +9,7 @@
 
 /* `handle` is the one that the program has just passed to dlsym. If this returns true, the other
  * must follow. */
-bool cuda_listing_begin(const void *handle);
+bool cuda_listing_begin(void *handle);
 void cuda_listing_end(void);
 
 #endif

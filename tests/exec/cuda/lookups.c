@@ -81,7 +81,8 @@ static void *list_objects(void *barrier)
 /* Forks while another thread has the lock on the loader's list. Prints how the child ended. */
 void fork_beside_a_lister(void)
 {
-    void *libc = dlopen("libc.so.6", RTLD_NOW);
+    void *libc = dlopen("libc.so.6", RTLD_NOW),
+         *apart = dlmopen(LM_ID_NEWLM, "libm.so.6", RTLD_NOW);
     pthread_barrier_t barrier;
     pthread_t thread;
     int status = -1;
@@ -92,7 +93,7 @@ void fork_beside_a_lister(void)
     const pid_t child = fork();
     if (!child) {
         alarm(10);
-        _exit(!dlsym(RTLD_DEFAULT, "puts") || !dlsym(libc, "puts"));
+        _exit(!dlsym(RTLD_DEFAULT, "puts") || !dlsym(libc, "puts") || !dlsym(apart, "cos"));
     }
     waitpid(child, &status, 0);
     pthread_barrier_wait(&barrier);

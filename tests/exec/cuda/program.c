@@ -2,6 +2,7 @@
 #include "tests/exec/cuda/program.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -154,13 +155,25 @@ digest(const void *data, size_t bytes)
     return sum;
 }
 
+static void *rest(void *nothing)
+{
+    pause();
+    return nothing;
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 3)
         return 2;
-    int status;
-    if (getenv("FORK_FIRST") && fork())
-        return wait(&status) < 0 || status;
+    const char *before_fork = getenv("BEFORE_FORK");
+    if (before_fork) {
+        pthread_t thread;
+        int status;
+        MUST(strcmp(before_fork, "thread") == 0 ? pthread_create(&thread, NULL, rest, NULL)
+                                                : !dlopen(argv[1], RTLD_LAZY));
+        if (fork())
+            return wait(&status) < 0 || status;
+    }
     find_driver(argv[1]);
     if (argc == 8 && strcmp(argv[2], "random") == 0)
         run_random(argv + 3);

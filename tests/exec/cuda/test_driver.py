@@ -167,8 +167,9 @@ def test_a_child_can_look_up_whatever_other_threads_did_at_the_fork(work):
     assert run([sys.executable, "-S", "-c", code], compare=False).output == "0\n"
 
 
-def test_a_library_that_a_forked_child_loads_is_served(driver):
-    outcome = clean("plain", driver | {"FORK_FIRST": "1"}, way="lazy.so")
+@pytest.mark.parametrize("before", ["thread", "load"])
+def test_a_library_that_a_forked_child_uses_is_served(driver, before):
+    outcome = clean("plain", driver | {"BEFORE_FORK": before}, way="lazy.so")
     assert outcome.taken == 2
 
 
