@@ -10,6 +10,7 @@
 #include "io/file.h"
 #include "ops/copy.h"
 #include "ops/repack.h"
+#include "stage/geometry.h"
 
 /* An end that is no array lives in the call itself, as `plain`. */
 typedef struct copy_call {
@@ -65,8 +66,10 @@ static ferry_status run(ferry_call *call, ferry_error *error)
 {
     running_copy r = { (copy_call *)call, error, FERRY_OK };
     if (is_middling_download(r.copy))
-        ferry_prefault_beside(&call->request.runtime->pool, ferry_request_threads(&call->request),
-                              r.copy->plain.store.memory, r.copy->bytes, copy_ends, &r);
+        ferry_prefault_beside(
+            &call->request.runtime->pool,
+            (unsigned)ferry_min(ferry_request_threads(&call->request), FERRY_MOST_STAGING_THREADS),
+            r.copy->plain.store.memory, r.copy->bytes, copy_ends, &r);
     else
         copy_ends(&r);
     return r.status;

@@ -24,7 +24,8 @@ typedef struct ferry_share {
     bool fresh;     /* its program has never run */
     void *widen;    /* the packed route's program, if staged inputs are to take it */
     bool peer;      /* a copy's source is on another device that it reaches directly */
-    bool cold;      /* as in ferry_traffic */
+    bool early;     /* as in ferry_traffic */
+    bool cold;      /* it has no pinned blocks yet */
     unsigned threads, lanes;
     uint64_t scratch_bytes;
     ferry_geometry geometry; /* on a device; with the very size of its slots */
@@ -65,7 +66,7 @@ static inline void ferry_share_init(ferry_share *share, const ferry_request *req
     share->program = share->widen = NULL;
     share->limit = budget ? budget : device->facts.memory_total / 2;
     share->wish = 0;
-    share->timed = share->fresh = share->peer = share->cold = false;
+    share->timed = share->fresh = share->peer = share->early = share->cold = false;
 }
 
 /* The bytes of an operand in the largest chunk, its halo included. */

@@ -33,13 +33,10 @@ static bool reaches_directly(ferry_run *run, ferry_device *device)
 }
 
 /* It also counts the copy. */
-static bool is_cold(ferry_device *device, const ferry_view *source)
+static bool is_early(ferry_device *device, const ferry_view *source)
 {
-    const uint64_t bytes = source->space[FERRY_LENGTH] == FERRY_UNKNOWN
-                               ? 0
-                               : ferry_volume(source->space) * source->item;
-    return (device->facts.slow_calls && (device->copied += bytes) <= FERRY_WORTH_MORE_SLOTS) ||
-           !ferry_blocks_any_idle(device, FERRY_BLOCK_HOST);
+    return source->space[FERRY_LENGTH] != FERRY_UNKNOWN &&
+           (device->copied += ferry_volume(source->space) * source->item) <= FERRY_EARLY_BYTES;
 }
 
 ferry_status ferry_phase_enlist(ferry_run *run, ferry_device *device, ferry_error *error)
@@ -49,7 +46,8 @@ ferry_status ferry_phase_enlist(ferry_run *run, ferry_device *device, ferry_erro
     ferry_share_init(share, run->request, device);
     FERRY_TRY(ferry_device_open(device, error));
     share->peer = !task->ops && reaches_directly(run, device);
-    share->cold = !task->ops && device->ops && is_cold(device, task->operand[0]);
+    share->cold = !task->ops && device->ops && !ferry_blocks_any_idle(device, FERRY_BLOCK_HOST);
+    share->early = !task->ops && device->ops && is_early(device, task->operand[0]);
     const double start = ferry_trace_now(run->account.trace);
     if (task->ops && task->ops->prepare)
         FERRY_TRY(task->ops->prepare(task, device, &share->program, error));

@@ -38,6 +38,7 @@ ferry_geometry ferry_fitting_geometry(const ferry_fitting *f, const ferry_share 
                               .scatters = task->scattered > ferry_volume(f->space) / 2,
                               .faults = f->faults,
                               .slow_calls = share->device->facts.slow_calls,
+                              .early = share->early,
                               .cold = share->cold };
     for (unsigned k = 0; k < task->operands; k++) {
         if (share->access[k].route != FERRY_ROUTE_STAGED)

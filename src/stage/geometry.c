@@ -85,8 +85,10 @@ static ferry_geometry for_copy(const ferry_traffic *t)
     if (t->outputs && g.threads <= 4)
         g.slots = 2;
     /* A driver that must allocate what it pins takes 25 times as long over it as a copy, so a
-     * program's first ones make do with one block. That is too small to leave the cores' caches. */
-    if (t->cold && t->slow_calls && t->bytes < WORTH_PINNING && t->medium != FERRY_MEDIUM_DEVICE &&
+     * program's first ones make do with one block. That is too small to leave the cores' caches,
+     * and to give each thread a huge page. */
+    const bool sparing = t->cold ? t->bytes < WORTH_PINNING : t->early && !t->faults;
+    if (sparing && t->slow_calls && t->medium != FERRY_MEDIUM_DEVICE &&
         g.slot_bytes * g.slots > FERRY_LARGE_SLOT && g.slot_bytes > FERRY_LARGE_SLOT / 4) {
         g.slots = g.slots_per_block = 4;
         g.uncached = t->inputs;

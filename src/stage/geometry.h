@@ -19,7 +19,7 @@
 
 /* A driver with slow calls takes 25 ms to pin a copy's other slots. Copies make do with their first
  * block until they have saved several times as much. */
-#define FERRY_WORTH_MORE_SLOTS (2 * FERRY_GIB)
+#define FERRY_EARLY_BYTES (2 * FERRY_GIB)
 
 /* Where the host's side of staged data is. */
 typedef enum ferry_medium {
@@ -46,7 +46,8 @@ typedef struct ferry_traffic {
     bool scatters;   /* a kernel puts most slots' contents in their places */
     bool faults;     /* a copy lands in huge pages that have not been touched */
     bool slow_calls; /* as in ferry_facts */
-    bool cold;       /* nothing has been pinned yet, or more is not yet worth it */
+    bool early;      /* it is among the device's first FERRY_EARLY_BYTES of copies */
+    bool cold;       /* nothing has been pinned yet */
 } ferry_traffic;
 
 typedef struct ferry_geometry {

@@ -131,13 +131,13 @@ static void the_cpu_takes_over_from_porters(void **state)
     CHECK(taken_over >= 3);
 }
 
-/* A small budget makes the ring go round. */
-static void a_relay_survives_each_failure(ferry_route route, ferry_status fault)
+/* A small budget makes the ring go round. Without one, the copy is long enough for a crowd. */
+static void a_relay_survives_each_failure(ferry_route route, ferry_status fault, size_t budget)
 {
-    const size_t bytes = 700 * KIB + 5;
+    const size_t bytes = (budget ? 700 : 3000) * KIB + 5;
     ferry_array *array;
-    const ferry_options *options = FERRY_OPTIONS(.route = route, .threads = 4,
-                                                 .chunk_bytes = 16 * KIB, .host_memory = 768 * KIB);
+    const ferry_options *options = FERRY_OPTIONS(.route = route, .threads = budget ? 4 : 16,
+                                                 .chunk_bytes = 16 * KIB, .host_memory = budget);
     CHECK_OK(ferry_array_alloc(d.device, FERRY_VECTOR(FERRY_UINT8, bytes), &array, &why));
     CHECK_OK(ferry_upload(array, 0, source, bytes, options, &why));
     unsigned refused = 0;
@@ -164,9 +164,10 @@ static void a_relay_survives_each_failure(ferry_route route, ferry_status fault)
 static void relays_give_the_data_or_the_cause(void **state)
 {
     (void)state;
-    a_relay_survives_each_failure(FERRY_ROUTE_STAGED, FERRY_E_DEVICE);
-    a_relay_survives_each_failure(FERRY_ROUTE_PACKED, FERRY_E_DEVICE);
-    a_relay_survives_each_failure(FERRY_ROUTE_PACKED, FERRY_E_MEMORY);
+    a_relay_survives_each_failure(FERRY_ROUTE_STAGED, FERRY_E_DEVICE, 0);
+    a_relay_survives_each_failure(FERRY_ROUTE_STAGED, FERRY_E_DEVICE, 768 * KIB);
+    a_relay_survives_each_failure(FERRY_ROUTE_PACKED, FERRY_E_DEVICE, 768 * KIB);
+    a_relay_survives_each_failure(FERRY_ROUTE_PACKED, FERRY_E_MEMORY, 768 * KIB);
 }
 
 /* Some go round the slots several times, and some are over before the last helper has come. */
@@ -200,7 +201,7 @@ static void a_driver_that_is_slow_to_pin_is_asked_for_more_once_that_pays(void *
     CHECK_OK(ferry_upload(array, 0, host, bytes, options, &why));
     CHECK_OK(ferry_download(host, array, 0, bytes, options, &why));
     CHECK(d.device->idle_bytes[FERRY_BLOCK_HOST] == FERRY_LARGE_SLOT);
-    d.device->copied = FERRY_WORTH_MORE_SLOTS;
+    d.device->copied = FERRY_EARLY_BYTES;
     CHECK_OK(ferry_download(host, array, 0, bytes, options, &why));
     CHECK(d.device->idle_bytes[FERRY_BLOCK_HOST] > FERRY_LARGE_SLOT);
     ferry_array_free(array);
