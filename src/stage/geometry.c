@@ -75,7 +75,6 @@ static ferry_geometry for_copy(const ferry_traffic *t)
                          .slots_per_block = 1,
                          .queues = 1,
                          .uncached = is_short_upload(t),
-                         .attended = is_short_upload(t) && !t->packs,
                          .ramps = t->inputs && t->medium != FERRY_MEDIUM_DEVICE,
                          .adapts = t->bytes >= LONG_COPY && t->medium != FERRY_MEDIUM_DEVICE &&
                                    !t->coded };

@@ -60,7 +60,6 @@ typedef struct ferry_geometry {
     bool whole;    /* it is a copy that one lane takes all at once; `chunk_bytes` is then a piece */
     bool uncached; /* slots are filled past the cache */
     bool ramps;    /* the first slots go before they are full */
-    bool attended; /* the owner makes the driver's calls, and leaves the filling to its helpers */
     bool adapts;   /* it lasts long enough to find out how many threads fill the link */
 } ferry_geometry;
 

@@ -1,7 +1,7 @@
 /* Filling and emptying open slots, a piece at a time.
  *
- * A piece takes some microseconds, and a dozen threads that locked the stager for each would spend
- * a third of their time on that. So they claim pieces and finish them without it. A slot keeps its
+ * A piece takes some microseconds, and a dozen threads that locked the stager for each would mostly
+ * be in each other's way. So they claim pieces and finish them without it. A slot keeps its
  * contents until all of its pieces are finished. */
 #ifndef FERRY_STAGE_PIECES_H
 #define FERRY_STAGE_PIECES_H

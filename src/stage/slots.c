@@ -6,10 +6,6 @@
 #include "stage/packing.h"
 #include "stage/pieces.h"
 
-/* With fewer helpers at work, the owner's share of the filling is worth more than its attendance.
- */
-#define LEAST_ATTENDED 6
-
 static ferry_stage_slot *slots_end(ferry_stager *stager)
 {
     return stager->slots + stager->setup.geometry.slots;
@@ -192,12 +188,10 @@ void ferry_slots_leave(ferry_stager *stager, ferry_stage_slot *slot)
         return;
     stager->done += stager->move.up ? 0 : slot->out_bytes;
     slot->number = slot->out_bytes = 0;
-    if (!slot->in_bytes && !slot->blocks)
-        set_state(stager, slot, FERRY_SLOT_FREE);
-    else if (stager->attending)
-        set_state(stager, slot, FERRY_SLOT_FULL);
-    else
+    if (slot->in_bytes || slot->blocks)
         submit(stager, slot);
+    else
+        set_state(stager, slot, FERRY_SLOT_FREE);
 }
 
 /* On a crowded host, a thread takes a whole slot. */
@@ -340,42 +334,10 @@ static void wait_for(ferry_stager *stager, ferry_stage_slot *slot)
         ferry_pace_slot(stager, early);
 }
 
-/* A driver's call takes a thread that has just made one a quarter as long as any other. So the
- * owner queues each full slot, and frees the oldest while a later one keeps the link busy. */
-static bool attend(ferry_stager *stager)
-{
-    ferry_stage_slot *oldest = NULL;
-    unsigned queued = 0;
-    for (ferry_stage_slot *slot = stager->slots; slot < slots_end(stager); slot++) {
-        if (slot->state == FERRY_SLOT_FULL) {
-            submit(stager, slot);
-            return true;
-        }
-        queued += slot->state == FERRY_SLOT_QUEUED;
-        if (slot->state == FERRY_SLOT_QUEUED && (!oldest || slot->number < oldest->number))
-            oldest = slot;
-    }
-    if (queued < 2 || !wants_upload(stager) || stager->waiters)
-        return false;
-    stager->waiters++;
-    wait_for(stager, oldest);
-    stager->waiters--;
-    set_state(stager, oldest, FERRY_SLOT_FREE);
-    return true;
-}
-
 bool ferry_slots_step(ferry_stager *stager, ferry_stage_worker *worker)
 {
     if (stager->failed)
         return false;
-    if (worker == &stager->owner && stager->setup.geometry.attended) {
-        if (stager->attending && attend(stager))
-            return true;
-        stager->attending = stager->inside >= LEAST_ATTENDED ||
-                            (stager->unqueued && !wants_upload(stager) && !open_slot(stager));
-        if (stager->attending)
-            return false;
-    }
     /* A download into a free slot comes first, since the link may be waiting for it. */
     ferry_stage_slot *slot = worker->opens && wants_download(stager) ? ready_slot(stager) : NULL;
     ferry_stage_slot *open = slot ? NULL : open_slot(stager);

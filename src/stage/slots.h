@@ -1,7 +1,6 @@
 /* The inside of a stager: its slots, and the steps that take each round its cycle.
  *
  *     FREE -> OPEN (threads fill it) -> HELD (its upload is being queued) -> QUEUED
- *             OPEN -> FULL (the owner attends, and is to queue it) -> HELD
  *     FREE -> HELD (its download is being queued) -> QUEUED
  *     QUEUED -> HELD (a thread waits for it) -> OPEN (threads empty it, and may fill it too) or
  * FREE
@@ -15,7 +14,6 @@
 typedef enum ferry_slot_state {
     FERRY_SLOT_FREE,
     FERRY_SLOT_OPEN,
-    FERRY_SLOT_FULL,
     FERRY_SLOT_HELD,
     FERRY_SLOT_QUEUED
 } ferry_slot_state;
@@ -81,7 +79,6 @@ struct ferry_stager {
     unsigned waiters;           /* threads that wait for a slot */
     unsigned packers;           /* threads that are narrowing a piece of it */
     unsigned pinning;           /* threads that are pinning a block */
-    bool attending;             /* the owner is at hand to queue full slots */
     bool unprovided;            /* no more can be had */
     ferry_device *pinned_by;    /* whose the first block is, once it is there */
     unsigned surplus, crowding; /* see pace.h */
