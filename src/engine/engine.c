@@ -1,7 +1,10 @@
 /* A task from start to end. */
+#include "base/system.h"
 #include "engine/claim.h"
 #include "engine/steer/steering.h"
 #include "engine/window.h"
+
+#define LATELY_SECONDS 0.02
 
 static void end(ferry_run *run, ferry_error *error)
 {
@@ -92,18 +95,40 @@ static ferry_status run_with_stores(const ferry_request *request, ferry_task *ta
                : run_task(request, task, &peak, error);
 }
 
-/* Copies that run at once share a link, and so they share the threads too. Each gets a little more
- * than its part, since some are always starting or ending. */
+static unsigned most_copies_lately(ferry_runtime *runtime, unsigned copies)
+{
+    const unsigned most = runtime->most_copies;
+    if (copies == 1 && most <= 1)
+        return 1;
+    const double now = ferry_now();
+    if (copies < most && now - runtime->most_copies_seen < LATELY_SECONDS)
+        return most;
+    runtime->most_copies_seen = now;
+    runtime->most_copies = copies;
+    return copies;
+}
+
+/* Copies that run at once share a link, and so they share the threads too; 0 is all of them. A long
+ * one gets a little more than its part, and rests those that it does not need. A short one leaves
+ * room for the copies that a program's other threads are probably about to start: with more threads
+ * than cores, one that is stopped would hold up a whole slot. */
+static unsigned share_of_threads(ferry_runtime *runtime, const ferry_view *source, unsigned copies)
+{
+    const uint64_t threads = ferry_runtime_threads(runtime);
+    const unsigned most = most_copies_lately(runtime, copies);
+    if (source->space[FERRY_LENGTH] == FERRY_UNKNOWN ||
+        ferry_volume(source->space) * source->item >= FERRY_LONG_COPY)
+        return copies > 1 ? (unsigned)ferry_ceil_div(3 * threads, UINT64_C(2) * copies) : 0;
+    return most > 1 ? (unsigned)ferry_ceil_div(threads, most) : 0;
+}
+
 ferry_status ferry_engine_run(const ferry_request *request, ferry_task *task, ferry_error *error)
 {
     if (task->ops || request->options.threads || !request->devices[0]->ops)
         return run_with_stores(request, task, error);
     ferry_runtime *runtime = request->runtime;
-    const unsigned copies = ++runtime->copies;
     ferry_request own = *request;
-    if (copies > 1)
-        own.options.threads = (unsigned)ferry_ceil_div(UINT64_C(3) * ferry_runtime_threads(runtime),
-                                                       UINT64_C(2) * copies);
+    own.options.threads = share_of_threads(runtime, task->operand[0], ++runtime->copies);
     const ferry_status status = run_with_stores(&own, task, error);
     runtime->copies--;
     return status;

@@ -26,6 +26,8 @@ typedef struct ferry_runtime {
     atomic_uint threads;          /* 0 until first needed */
     atomic_uint_least64_t memory; /* likewise */
     atomic_uint copies;           /* that are running between the host and a device */
+    atomic_uint most_copies;      /* that have lately run at once */
+    _Atomic double most_copies_seen;
     ferry_planner planner;
 } ferry_runtime;
 

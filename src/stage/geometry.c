@@ -14,8 +14,6 @@
 /* So little would still be in the cores' own caches, which a device reads at half of the rate of
  * memory. More has moved on to the last level by its turn. */
 #define SHORT_UPLOAD (64 * FERRY_MIB)
-/* From here on, the start and end of a copy no longer show, and it takes large pieces and slots. */
-#define LONG_COPY (256 * FERRY_MIB)
 /* From here on, large slots gain more than it takes to pin them. */
 #define WORTH_PINNING (8 * FERRY_GIB)
 
@@ -33,7 +31,7 @@ static uint64_t copy_piece(const ferry_traffic *t)
         return ferry_clamp(ferry_pow2_floor(t->bytes / 16), 512 * FERRY_KIB, FERRY_LARGE_SLOT / 2);
     if (t->faults) /* two threads in one would both have the system clear it */
         return FERRY_HUGE_PAGE;
-    if (t->bytes >= LONG_COPY)
+    if (t->bytes >= FERRY_LONG_COPY)
         return (t->packs ? 1024 : 512) * FERRY_KIB;
     return ferry_clamp(ferry_pow2_floor(t->bytes / 128), 128 * FERRY_KIB, 256 * FERRY_KIB);
 }
@@ -43,7 +41,7 @@ static uint64_t copy_slot(const ferry_traffic *t, uint64_t piece)
 {
     if (t->medium == FERRY_MEDIUM_DEVICE)
         return piece;
-    uint64_t most = FERRY_LARGE_SLOT / (t->bytes < LONG_COPY && !t->faults ? 2 : 1);
+    uint64_t most = FERRY_LARGE_SLOT / (t->bytes < FERRY_LONG_COPY && !t->faults ? 2 : 1);
     if (t->most_slot)
         most = ferry_min(most, ferry_pow2_floor(t->most_slot));
     const uint64_t wanted = ferry_min(ferry_pow2_ceil(t->bytes / 4), most);
@@ -76,7 +74,7 @@ static ferry_geometry for_copy(const ferry_traffic *t)
                          .queues = 1,
                          .uncached = is_short_upload(t),
                          .ramps = t->inputs && t->medium != FERRY_MEDIUM_DEVICE,
-                         .adapts = t->bytes >= LONG_COPY && t->medium != FERRY_MEDIUM_DEVICE &&
+                         .adapts = t->bytes >= FERRY_LONG_COPY && t->medium != FERRY_MEDIUM_DEVICE &&
                                    !t->coded };
     g.slot_bytes = copy_slot(t, g.piece_bytes);
     g.threads = (unsigned)ferry_clamp(ferry_ceil_div(t->bytes, g.piece_bytes), 1, copy_threads(t));
@@ -95,7 +93,7 @@ static ferry_geometry for_copy(const ferry_traffic *t)
         g.piece_bytes = ferry_min(g.piece_bytes, g.slot_bytes / 16);
     }
     /* Any driver takes 0.75 ms to pin a large slot, which a first copy must be long to win back. */
-    if (t->cold && !t->slow_calls && t->bytes >= LONG_COPY && t->bytes <= FERRY_GIB)
+    if (t->cold && !t->slow_calls && t->bytes >= FERRY_LONG_COPY && t->bytes <= FERRY_GIB)
         g.slots = (unsigned)ferry_min(g.slots, 3);
     g.chunk_bytes = g.piece_bytes;
     g.slots = (unsigned)ferry_min(g.slots, ferry_ceil_div(t->bytes, g.slot_bytes) + 2U * g.ramps);

@@ -16,7 +16,8 @@
 #define FERRY_LARGE_SLOT (8 * FERRY_MIB) /* for many */
 /* Below this, a chunk's fixed costs show, and a second thread does not pay for its waking. */
 #define FERRY_SMALL_CHUNK (256 * FERRY_KIB)
-
+/* From here on, the start and end of a copy no longer show, and it takes large pieces and slots. */
+#define FERRY_LONG_COPY (256 * FERRY_MIB)
 /* A driver with slow calls takes 25 ms to pin a copy's other slots. Copies make do with their first
  * block until they have saved several times as much. */
 #define FERRY_EARLY_BYTES (2 * FERRY_GIB)
