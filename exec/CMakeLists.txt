@@ -14,6 +14,8 @@ add_library(ferry_exec SHARED common/process.c common/count.c common/tally.c com
 # In every kind of build, dlsym must end in a jump, and must work before a sanitizer has started.
 set_source_files_properties(common/dlsym.c PROPERTIES COMPILE_OPTIONS
                             "-O2;-foptimize-sibling-calls;-fno-sanitize=all;-fno-lto")
+# Only the linker calls the wrap in this one.
+set_source_files_properties(common/process.c PROPERTIES COMPILE_OPTIONS -fno-lto)
 set_target_properties(ferry_exec PROPERTIES OUTPUT_NAME ferry-exec C_VISIBILITY_PRESET hidden
                                             LIBRARY_OUTPUT_DIRECTORY "${FERRY_EXEC_DIR}")
 target_include_directories(ferry_exec PRIVATE "${PROJECT_SOURCE_DIR}")

@@ -13,6 +13,9 @@
 /* Nothing else in the library is visible to the program. */
 #define EXEC_EXPORT __attribute__((visibility("default")))
 
+/* For a function that a tiny copy does not reach, which is to stay out of its way. */
+#define EXEC_ASIDE __attribute__((cold, noinline))
+
 /* What a device must have free for ferry to start on it. ferry allocates no device memory here, but
  * the driver needs a little for a queue, and to map pinned memory. */
 #define EXEC_LEAST_FREE_MEMORY ((size_t)64 << 20)

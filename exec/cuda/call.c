@@ -146,7 +146,7 @@ static bool copy_all(const cuda_call *call, cu_context current)
 }
 
 /* Another thread may begin a capture meanwhile, which our waits must not spoil. */
-static bool try_to_take(cuda_call *call, uint64_t bytes, cuda_verdict verdict)
+EXEC_ASIDE static bool try_to_take(cuda_call *call, uint64_t bytes, cuda_verdict verdict)
 {
     cu_context current;
     if (cuda_stands_aside() || !has_plain_stream(call, &current) || !is_sound(call))
@@ -192,7 +192,7 @@ bool cuda_call_take(cuda_call *call)
 }
 
 /* Once for each device. Finding it in ferry starts no context of the driver's. */
-static void note_link(void)
+EXEC_ASIDE static void note_link(void)
 {
     static _Atomic uint64_t noted;
     int device;

@@ -53,7 +53,7 @@ void cuda_note_pinned(const void *memory, size_t bytes)
 
 /* An answer holds for the driver's whole block, or else for the ordinary memory round about. To ask
  * would take a tiny copy a twentieth longer. */
-__attribute__((noinline)) static unsigned ask_and_keep(cu_pointer address, unsigned given)
+EXEC_ASIDE static unsigned ask_and_keep(cu_pointer address, unsigned given)
 {
     answer fresh = { .given = given, .epoch = epoch };
     fresh.bytes = given == CU_HOST && !*is_mixed(address) ? REGION : PAGE;

@@ -22,7 +22,7 @@ void cuda_site_leave(void);
 /* Whether this process must leave every copy to the driver: for now, while any stream captures a
  * graph, or for good, in a child that was forked after ferry had started. */
 bool cuda_stands_aside(void);
-bool cuda_is_capturing(cu_stream stream);
+EXEC_ASIDE bool cuda_is_capturing(cu_stream stream);
 void cuda_count_captures(int change);
 
 /* The program is about to end a context: this one (NULL for any), or the device's primary one. The

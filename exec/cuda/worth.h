@@ -19,10 +19,10 @@ typedef enum cuda_verdict {
 bool cuda_is_large_enough(const cuda_call *call);
 
 /* For such a call, all of whose `bytes` are ordinary memory. It may set `call->contest`. */
-cuda_verdict cuda_judge(cuda_call *call, uint64_t bytes);
+EXEC_ASIDE cuda_verdict cuda_judge(cuda_call *call, uint64_t bytes);
 
 /* Follows a call that was judged, and has succeeded. */
-void cuda_learn(const cuda_call *call);
+EXEC_ASIDE void cuda_learn(const cuda_call *call);
 
 double cuda_now(void);
 

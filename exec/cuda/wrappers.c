@@ -11,8 +11,11 @@
 #include "exec/cuda/sites.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the parameters and arguments bring their own */
+
+/* The driver's own code pushes ours out of the processor's caches, so that a tiny copy pays for
+ * each function that it passes through. Hence there is only one. */
 #define WRAP_COPY(symbol, parameters, arguments, description, given, implied)                   \
-    static cu_result wrap_##symbol parameters                                                   \
+    __attribute__((flatten)) static cu_result wrap_##symbol parameters                          \
     {                                                                                           \
         cuda_call call;                                                                         \
         description;                                                                            \
