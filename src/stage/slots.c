@@ -4,7 +4,6 @@
 #include "stage/narrow.h"
 #include "stage/pace.h"
 #include "stage/packing.h"
-#include "stage/pieces.h"
 
 static ferry_stage_slot *slots_end(ferry_stager *stager)
 {
@@ -23,12 +22,17 @@ void ferry_slots_fail(ferry_stager *stager, const ferry_error *error)
     stager->failed = true;
 }
 
+static size_t length_of(const ferry_stage_slot *slot)
+{
+    return ferry_max(slot->out_bytes, slot->in_bytes);
+}
+
 /* The oldest slot that has pieces left. */
 static ferry_stage_slot *open_slot(ferry_stager *stager)
 {
     ferry_stage_slot *oldest = NULL;
     for (ferry_stage_slot *slot = stager->slots; slot < slots_end(stager); slot++)
-        if (slot->state == FERRY_SLOT_OPEN && slot->unclaimed > 0 &&
+        if (slot->state == FERRY_SLOT_OPEN && slot->taken < length_of(slot) &&
             (!oldest || slot->ticket < oldest->ticket))
             oldest = slot;
     return oldest;
@@ -92,11 +96,9 @@ void ferry_slots_unlock(ferry_stager *stager)
 {
     ferry_helpers *helpers = stager->setup.helpers;
     if (helpers) {
-        ferry_stage_slot *open = open_slot(stager);
-        const bool more = !open && ((stager->packs && stager->next < stager->move.bytes) ||
-                                    (helpers->open_slots && next_slot(stager, false)));
-        if (atomic_load_explicit(&stager->front, memory_order_relaxed) != open)
-            stager->front = open;
+        const ferry_stage_slot *open = open_slot(stager);
+        const bool more = (stager->packs && stager->next < stager->move.bytes) ||
+                          (helpers->open_slots && next_slot(stager, false));
         const uint64_t ticket = stager->failed ? 0 : open ? open->ticket : more;
         if (atomic_load_explicit(&stager->ticket, memory_order_relaxed) != ticket)
             stager->ticket = ticket;
@@ -149,11 +151,11 @@ static ferry_status queue_contents(ferry_stager *stager, const ferry_stage_slot 
         };
         return ferry_packing_widen(slot->outlet, stager->setup.widen, packed, error);
     }
-    if (!ferry_slot_length(slot))
+    if (!length_of(slot))
         return FERRY_OK;
     return ferry_places_queue(slot->outlet, stager->move.places,
-                              slot->in_bytes ? slot->in_first : slot->out_first,
-                              ferry_slot_length(slot), slot->host, slot->in_bytes > 0, error);
+                              slot->in_bytes ? slot->in_first : slot->out_first, length_of(slot),
+                              slot->host, slot->in_bytes > 0, error);
 }
 
 static ferry_fence *fence_of(const ferry_stager *stager, const ferry_stage_slot *slot)
@@ -171,7 +173,7 @@ static void submit(ferry_stager *stager, ferry_stage_slot *slot)
     slot->outlet = &stager->outlets[slot->number % stager->setup.geometry.queues];
     step_out(stager);
     ferry_status status = queue_contents(stager, slot, &error);
-    const bool behind = device->ops->fence_behind && (slot->blocks || ferry_slot_length(slot));
+    const bool behind = device->ops->fence_behind && (slot->blocks || length_of(slot));
     if (status == FERRY_OK)
         status = (behind ? device->ops->fence_behind : device->ops->fence_record)(
             device->self, slot->outlet->channel->queue, fence_of(stager, slot), &error);
@@ -194,17 +196,36 @@ void ferry_slots_leave(ferry_stager *stager, ferry_stage_slot *slot)
         set_state(stager, slot, FERRY_SLOT_FREE);
 }
 
-/* On a crowded host, a thread takes a whole slot. */
+/* Emptying a piece brings it into this core's cache, where filling it is cheap. */
+static ferry_status carry(ferry_stager *stager, const ferry_stage_slot *slot, size_t at,
+                          size_t most, ferry_error *error)
+{
+    ferry_account *account = stager->setup.account;
+    if (at < slot->out_bytes)
+        FERRY_TRY(ferry_deliver(account, &slot->landing, slot->out_first + at,
+                                ferry_min(slot->out_bytes - at, most), slot->host + at, error));
+    if (at >= slot->in_bytes)
+        return FERRY_OK;
+    return ferry_fill(account, &stager->move.host, slot->in_first + at,
+                      ferry_min(slot->in_bytes - at, most), slot->host + at, "stage", error);
+}
+
 static void take_piece(ferry_stager *stager, ferry_stage_worker *worker, ferry_stage_slot *slot)
 {
-    ferry_piece piece;
-    if (!ferry_piece_claim(stager, slot, ferry_pace_is_crowded(stager), &piece))
-        return;
-    ferry_slots_unlock(stager);
-    const bool has_news = ferry_piece_carry(stager, worker, &piece);
-    ferry_lock(&stager->lock);
-    if (has_news)
-        ferry_piece_report(stager, &piece);
+    const size_t at = slot->taken, left = length_of(slot) - at;
+    const size_t bytes = ferry_pace_is_crowded(stager) ? left : ferry_min(slot->piece, left);
+    const bool watched = stager->setup.geometry.adapts;
+    ferry_error error;
+    slot->taken += bytes;
+    slot->users += bytes < left;
+    step_out(stager);
+    const double start = watched ? ferry_now() : 0;
+    const ferry_status status = carry(stager, slot, at, bytes, &error);
+    const bool preempted = watched && ferry_pace_was_preempted(worker, start, bytes);
+    step_in(stager, status, &error);
+    if (preempted)
+        ferry_pace_preempted(stager);
+    ferry_slots_leave(stager, slot);
 }
 
 /* Hands out the move's next bytes, as many as a slot takes. Nothing overlaps the filling of the
@@ -230,13 +251,13 @@ static void open_for_pieces(ferry_stager *stager, ferry_stage_slot *slot)
 {
     ferry_helpers *helpers = stager->setup.helpers;
     const size_t unit = ferry_filler_unit(slot->in_bytes ? &stager->move.host : &slot->landing);
-    const size_t piece = helpers || (slot->in_bytes && slot->out_bytes)
-                             ? ferry_max(stager->setup.geometry.piece_bytes / unit, 1) * unit
-                             : ferry_slot_length(slot);
+    slot->piece = helpers || (slot->in_bytes && slot->out_bytes)
+                      ? ferry_max(stager->setup.geometry.piece_bytes / unit, 1) * unit
+                      : length_of(slot);
     slot->ticket = helpers ? ++helpers->tickets : 1;
+    slot->taken = 0;
     slot->users = 1;
     set_state(stager, slot, FERRY_SLOT_OPEN);
-    ferry_pieces_offer(slot, piece);
 }
 
 /* Gives a slot that the device has finished with its next use. */
@@ -245,7 +266,7 @@ static void assign(ferry_stager *stager, const ferry_stage_worker *worker, ferry
     const bool refills = !slot->out_bytes || (slot->landing.data && stager->move.host.data);
     if (wants_upload(stager) && slot->host && refills)
         slot->in_bytes = next_range(stager, &slot->in_first);
-    if (ferry_slot_length(slot)) {
+    if (length_of(slot)) {
         open_for_pieces(stager, slot);
     } else if (stager->marking) {
         stager->marking = false;
@@ -363,7 +384,7 @@ bool ferry_slots_step(ferry_stager *stager, ferry_stage_worker *worker)
     }
     assign(stager, worker, slot);
     /* The threads that share a crowded host each keep to the slot that they have opened. */
-    if (slot->state == FERRY_SLOT_OPEN && slot->unclaimed > 0)
+    if (slot->state == FERRY_SLOT_OPEN && slot->taken < length_of(slot))
         take_piece(stager, worker, slot);
     return true;
 }

@@ -30,19 +30,12 @@ typedef struct ferry_stage_slot {
     ferry_filler landing;
     uint64_t out_first, in_first;
     size_t out_bytes, in_bytes;
-    size_t piece;   /* the bytes that are handed out at once */
-    unsigned users; /* threads that pack it, and one more while it has room or unfinished pieces */
+    size_t taken, piece; /* bytes that have been handed out, and that are at once */
+    unsigned users;      /* threads at work in it, and one more while it has room to hand out */
     /* When it is packed: the records and the bytes that have been booked, and their buffer. */
     size_t blocks, used;
     ferry_mem to;
-    _Alignas(64) atomic_int unclaimed; /* pieces; those who come too late take it below zero */
-    atomic_int unfinished;
 } ferry_stage_slot;
-
-static inline size_t ferry_slot_length(const ferry_stage_slot *slot)
-{
-    return ferry_max(slot->out_bytes, slot->in_bytes);
-}
 
 /* A thread's own. */
 typedef struct ferry_stage_worker {
@@ -60,23 +53,20 @@ struct ferry_stager {
 
     /* What waiting threads watch. */
     _Alignas(64) atomic_uint_least64_t ticket; /* nonzero if a helper would find work */
-    ferry_stage_slot *_Atomic front;           /* where it would find a piece */
     atomic_uint_least64_t changes;
     atomic_bool failed;
 
-    _Alignas(64) atomic_uint inside; /* threads at work without the lock */
-
     _Alignas(64) pthread_mutex_t lock; /* guards the rest */
-    _Alignas(64) ferry_move move;
-    _Alignas(64) bool packs; /* the move is narrowed */
-    bool marking;            /* it has no bytes, and only wants a fence */
-    uint64_t next;           /* its first byte that has not been handed out */
+    ferry_move move;
+    bool packs;    /* the move is narrowed */
+    bool marking;  /* it has no bytes, and only wants a fence */
+    uint64_t next; /* its first byte that has not been handed out */
     atomic_uint_least64_t done;
     uint64_t awaited;           /* slots up to this number are to be seen through */
     uint64_t queued, marked;    /* the latest number, and the latest that is a mark */
     uint64_t opened;            /* slots for uploads, ever */
     unsigned unqueued;          /* slots that hold part of the move */
-    unsigned waiters;           /* threads that wait for a slot */
+    unsigned inside, waiters;   /* threads at work without the lock; those that wait for a slot */
     unsigned packers;           /* threads that are narrowing a piece of it */
     unsigned pinning;           /* threads that are pinning a block */
     bool unprovided;            /* no more can be had */

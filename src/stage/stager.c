@@ -5,7 +5,6 @@
 
 #include "base/pool.h"
 #include "stage/narrowing.h"
-#include "stage/pieces.h"
 
 _Static_assert(FERRY_MOST_SLOTS <= FERRY_CHANNEL_FENCES, "each slot has a fence on each queue");
 
@@ -203,22 +202,6 @@ static ferry_stager *neediest(ferry_helpers *helpers)
     return found;
 }
 
-/* One piece if there is one, and otherwise one step. A slot that is finished may be wanted at once.
- */
-static bool help(ferry_stager *stager, ferry_stage_worker *worker)
-{
-    ferry_piece piece;
-    const bool claimed = ferry_piece_claim(stager, stager->front, false, &piece);
-    if (claimed && !ferry_piece_carry(stager, worker, &piece))
-        return true;
-    ferry_lock(&stager->lock);
-    if (claimed)
-        ferry_piece_report(stager, &piece);
-    const bool worked = ((!claimed || worker->opens) && step(stager, worker)) || claimed;
-    ferry_slots_unlock(stager);
-    return worked;
-}
-
 void ferry_stager_help(ferry_helpers *helpers, unsigned index)
 {
     ferry_stage_worker worker = { .opens = helpers->open_slots };
@@ -226,7 +209,17 @@ void ferry_stager_help(ferry_helpers *helpers, unsigned index)
         ferry_stager *stager = neediest(helpers);
         if (stager && equip(stager, &worker, NULL) != FERRY_OK)
             break;
-        if (stager && help(stager, &worker))
+        bool worked = false;
+        if (stager) {
+            ferry_lock(&stager->lock);
+            while (index < helpers->allowed && step(stager, &worker)) {
+                worked = true;
+                if (!helpers->open_slots)
+                    break;
+            }
+            ferry_slots_unlock(stager);
+        }
+        if (worked)
             since = 0;
         else
             ferry_pause(&since);
