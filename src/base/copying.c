@@ -3,7 +3,9 @@
 #include <string.h>
 
 #if defined(__x86_64__)
+#include <cpuid.h>
 #include <immintrin.h>
+#include <stdatomic.h>
 
 #define LINE 64
 /* Less than this is over before reading ahead has begun to pay. */
@@ -67,8 +69,35 @@ static void copy_by(body_fn *body, size_t least, char *to, const char *from, siz
     memcpy(to + bytes - tail, from + bytes - tail, tail);
 }
 
+__attribute__((target("cldemote"))) void ferry_demote(const void *memory, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += LINE)
+        _cldemote((char *)memory + at);
+}
+
+/* Under a hypervisor, to ask takes tens of microseconds. */
+bool ferry_can_demote(void)
+{
+    static atomic_int answer = -1;
+    if (answer < 0) {
+        unsigned a, b, c, d;
+        answer = __get_cpuid_count(7, 0, &a, &b, &c, &d) && c & bit_CLDEMOTE;
+    }
+    return answer;
+}
+
 #else
 #define copy_by(body, least, to, from, bytes) memcpy(to, from, bytes)
+
+void ferry_demote(const void *memory, size_t bytes)
+{
+    (void)memory, (void)bytes;
+}
+
+bool ferry_can_demote(void)
+{
+    return false;
+}
 #endif
 
 void ferry_copy_cached(void *to, const void *from, size_t bytes)

@@ -4,6 +4,7 @@
 #ifndef FERRY_BASE_COPYING_H
 #define FERRY_BASE_COPYING_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -40,5 +41,10 @@ void ferry_copy_fetching(void *to, const void *from, size_t bytes, const void *l
 
 /* memcpy past the cache, for a destination that no core reads soon. */
 void ferry_copy_uncached(void *to, const void *from, size_t bytes);
+
+/* Moves what this core has just read or written from its own caches to the one that all share. A
+ * device reaches it there twice as quickly. Few processors can; on the others it does nothing. */
+void ferry_demote(const void *memory, size_t bytes);
+bool ferry_can_demote(void);
 
 #endif

@@ -95,7 +95,8 @@ ferry_status ferry_bind_move(ferry_lane *lane, unsigned k, const ferry_box *box,
         return ferry_queue_transfer(lane->outlet, places.list->span, data, bytes, up, error);
     const bool uncached = up ? lane->share->geometry.uncached
                              : !ferry_fit_holds(&run->fit, run->task, k) &&
-                                   ferry_volume(run->space) * view->item > FERRY_BEYOND_CACHE;
+                                   (lane->share->geometry.demotes ||
+                                    ferry_volume(run->space) * view->item > FERRY_BEYOND_CACHE);
     const ferry_move move = { .host = { view, *box, data, uncached },
                               .places = places,
                               .bytes = bytes,

@@ -1,4 +1,5 @@
 /* Dividing a job's threads among its devices, as lanes and their helpers. */
+#include "base/copying.h"
 #include "engine/fitting.h"
 
 static unsigned routes_of(const ferry_task *task, const ferry_share *share)
@@ -38,6 +39,7 @@ ferry_geometry ferry_fitting_geometry(const ferry_fitting *f, const ferry_share 
                               .scatters = task->scattered > ferry_volume(f->space) / 2,
                               .faults = f->faults,
                               .slow_calls = share->device->facts.slow_calls,
+                              .can_demote = ferry_can_demote(),
                               .early = share->early,
                               .cold = share->cold };
     for (unsigned k = 0; k < task->operands; k++) {

@@ -11,16 +11,24 @@
 #define OVERLAPPING_LANES 4
 /* One download runs and the next is queued. More would push the slots out of the cache. */
 #define BRIDGE_THREADS 2
-/* So little would still be in the cores' own caches, which a device reads at half of the rate of
- * memory. More has moved on to the last level by its turn. */
-#define SHORT_UPLOAD (64 * FERRY_MIB)
+/* So little would still be in the cores' own caches, which a device reads and writes at half of
+ * the rate of memory. More has moved on to the last level by its turn. */
+#define SHORT_COPY (64 * FERRY_MIB)
+#define LEAST_DEMOTING 8
 /* From here on, large slots gain more than it takes to pin them. */
 #define WORTH_PINNING (8 * FERRY_GIB)
 
 static bool is_short_upload(const ferry_traffic *t)
 {
     return t->inputs && t->medium == FERRY_MEDIUM_MEMORY && t->bytes >= FERRY_MIB &&
-           t->bytes <= SHORT_UPLOAD;
+           t->bytes <= SHORT_COPY;
+}
+
+/* With fewer threads, the link would wait for them even at half of its rate. */
+static bool demotes(const ferry_traffic *t)
+{
+    return t->can_demote && t->bytes <= SHORT_COPY && t->threads >= LEAST_DEMOTING &&
+           t->medium != FERRY_MEDIUM_DEVICE && !t->packs && !t->coded && !is_short_upload(t);
 }
 
 static uint64_t copy_piece(const ferry_traffic *t)
@@ -73,9 +81,10 @@ static ferry_geometry for_copy(const ferry_traffic *t)
                          .slots_per_block = 1,
                          .queues = 1,
                          .uncached = is_short_upload(t),
+                         .demotes = demotes(t),
                          .ramps = t->inputs && t->medium != FERRY_MEDIUM_DEVICE,
-                         .adapts = t->bytes >= FERRY_LONG_COPY && t->medium != FERRY_MEDIUM_DEVICE &&
-                                   !t->coded };
+                         .adapts = t->bytes >= FERRY_LONG_COPY &&
+                                   t->medium != FERRY_MEDIUM_DEVICE && !t->coded };
     g.slot_bytes = copy_slot(t, g.piece_bytes);
     g.threads = (unsigned)ferry_clamp(ferry_ceil_div(t->bytes, g.piece_bytes), 1, copy_threads(t));
     /* A few threads cannot keep up with a download, which would only wait and leave the cache. */

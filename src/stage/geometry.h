@@ -47,6 +47,7 @@ typedef struct ferry_traffic {
     bool scatters;   /* a kernel puts most slots' contents in their places */
     bool faults;     /* a copy lands in huge pages that have not been touched */
     bool slow_calls; /* as in ferry_facts */
+    bool can_demote; /* as ferry_can_demote says */
     bool early;      /* it is among the device's first FERRY_EARLY_BYTES of copies */
     bool cold;       /* nothing has been pinned yet */
 } ferry_traffic;
@@ -60,6 +61,7 @@ typedef struct ferry_geometry {
     unsigned slots, slots_per_block, queues; /* of each stager */
     bool whole;    /* it is a copy that one lane takes all at once; `chunk_bytes` is then a piece */
     bool uncached; /* slots are filled past the cache */
+    bool demotes;  /* each piece of a slot goes to the shared cache once a thread is done with it */
     bool ramps;    /* the first slots go before they are full */
     bool adapts;   /* it lasts long enough to find out how many threads fill the link */
 } ferry_geometry;

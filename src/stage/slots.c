@@ -1,5 +1,6 @@
 #include "stage/slots.h"
 
+#include "base/copying.h"
 #include "base/pool.h"
 #include "stage/narrow.h"
 #include "stage/pace.h"
@@ -221,6 +222,8 @@ static void take_piece(ferry_stager *stager, ferry_stage_worker *worker, ferry_s
     step_out(stager);
     const double start = watched ? ferry_now() : 0;
     const ferry_status status = carry(stager, slot, at, bytes, &error);
+    if (stager->setup.geometry.demotes)
+        ferry_demote(slot->host + at, bytes);
     const bool preempted = watched && ferry_pace_was_preempted(worker, start, bytes);
     step_in(stager, status, &error);
     if (preempted)
