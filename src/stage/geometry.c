@@ -24,11 +24,12 @@ static bool is_short_upload(const ferry_traffic *t)
            t->bytes <= SHORT_COPY;
 }
 
-/* With fewer threads, the link would wait for them even at half of its rate. */
-static bool demotes(const ferry_traffic *t)
+/* With fewer threads, the link would wait for them even at half of its rate. An upload of plain
+ * memory is as well off written past the cache. */
+static bool gains_by_demoting(const ferry_traffic *t)
 {
-    return t->can_demote && t->bytes <= SHORT_COPY && t->threads >= LEAST_DEMOTING &&
-           t->medium != FERRY_MEDIUM_DEVICE && !t->packs && !t->coded && !is_short_upload(t);
+    return t->can_demote && t->threads >= LEAST_DEMOTING && !t->packs && !t->coded &&
+           t->medium != FERRY_MEDIUM_DEVICE && (t->outputs || t->medium == FERRY_MEDIUM_STORE);
 }
 
 static uint64_t copy_piece(const ferry_traffic *t)
@@ -81,7 +82,7 @@ static ferry_geometry for_copy(const ferry_traffic *t)
                          .slots_per_block = 1,
                          .queues = 1,
                          .uncached = is_short_upload(t),
-                         .demotes = demotes(t),
+                         .demotes = t->bytes <= SHORT_COPY && gains_by_demoting(t),
                          .ramps = t->inputs && t->medium != FERRY_MEDIUM_DEVICE,
                          .adapts = t->bytes >= FERRY_LONG_COPY &&
                                    t->medium != FERRY_MEDIUM_DEVICE && !t->coded };
@@ -98,6 +99,7 @@ static ferry_geometry for_copy(const ferry_traffic *t)
         g.slot_bytes * g.slots > FERRY_LARGE_SLOT && g.slot_bytes > FERRY_LARGE_SLOT / 4) {
         g.slots = g.slots_per_block = 4;
         g.uncached = t->inputs;
+        g.demotes = gains_by_demoting(t);
         g.slot_bytes = FERRY_LARGE_SLOT / 4;
         g.piece_bytes = ferry_min(g.piece_bytes, g.slot_bytes / 16);
     }
