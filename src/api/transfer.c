@@ -45,9 +45,10 @@ typedef struct running_copy {
     ferry_status status;
 } running_copy;
 
-static void copy_ends(void *argument)
+static void copy_ends(void *argument, bool untouched)
 {
     running_copy *r = argument;
+    r->copy->call.request.prefaults = untouched;
     ferry_view to, from;
     view_end(r->copy, r->copy->to, r->copy->to_offset, &to);
     view_end(r->copy, r->copy->from, r->copy->from_offset, &from);
@@ -71,7 +72,7 @@ static ferry_status run(ferry_call *call, ferry_error *error)
             (unsigned)ferry_min(ferry_request_threads(&call->request), FERRY_MOST_STAGING_THREADS),
             r.copy->plain.store.memory, r.copy->bytes, copy_ends, &r);
     else
-        copy_ends(&r);
+        copy_ends(&r, false);
     return r.status;
 }
 

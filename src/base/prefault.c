@@ -11,7 +11,7 @@
 #define END_STEP (256 * FERRY_KIB)
 
 typedef struct prefault {
-    void (*copy)(void *argument);
+    void (*copy)(void *argument, bool untouched);
     void *argument;
     uintptr_t start, body, tail, end; /* the body is the whole huge pages */
     size_t steps, huge;               /* the first steps are the body's */
@@ -41,7 +41,7 @@ static void work(void *argument, unsigned index)
 {
     prefault *p = argument;
     if (index == 0) {
-        p->copy(p->argument);
+        p->copy(p->argument, true);
         return;
     }
     for (size_t step; (step = p->next++) < p->steps; p->done += step < p->huge)
@@ -51,7 +51,7 @@ static void work(void *argument, unsigned index)
 }
 
 void ferry_prefault_beside(ferry_pool *pool, unsigned threads, void *memory, size_t bytes,
-                           void (*copy)(void *argument), void *argument)
+                           void (*copy)(void *argument, bool untouched), void *argument)
 {
     prefault p = { .copy = copy,
                    .argument = argument,
@@ -62,7 +62,7 @@ void ferry_prefault_beside(ferry_pool *pool, unsigned threads, void *memory, siz
     unsigned char resident = 1;
     if (p.body >= p.tail || mincore((void *)(p.tail - FERRY_HUGE_PAGE), 1, &resident) ||
         resident & 1) {
-        copy(argument);
+        copy(argument, false);
         return;
     }
     p.huge = (p.tail - p.body) / FERRY_HUGE_PAGE;

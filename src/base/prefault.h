@@ -10,6 +10,6 @@
  * `threads` - 1 of the pool's workers fault it in meanwhile, each huge page by one of them. They
  * are free for the copy once the huge pages are done; the small ones at the ends take longer. */
 void ferry_prefault_beside(ferry_pool *pool, unsigned threads, void *memory, size_t bytes,
-                           void (*copy)(void *argument), void *argument);
+                           void (*copy)(void *argument, bool untouched), void *argument);
 
 #endif

@@ -43,6 +43,7 @@ typedef struct ferry_request {
     uint64_t host_lent;       /* of it, to its stores or to work beside it, which count their own */
     unsigned worker, workers; /* of the threads that run the items of ops/many.h side by side */
     bool automatic;           /* the planner chooses; `devices` is the last resort */
+    bool prefaults;           /* other threads are faulting a copy's destination in */
     bool rehearsal;           /* a few chunks are timed, and nothing is written */
     ferry_plan_options plan;  /* if options.plan_only is set */
     bool optional;            /* unfit devices are left out */

@@ -39,7 +39,7 @@ ferry_geometry ferry_fitting_geometry(const ferry_fitting *f, const ferry_share 
                               .scatters = task->scattered > ferry_volume(f->space) / 2,
                               .faults = f->faults,
                               .slow_calls = share->device->facts.slow_calls,
-                              .can_demote = ferry_can_demote(),
+                              .can_demote = ferry_can_demote() && !f->request->prefaults,
                               .early = share->early,
                               .cold = share->cold };
     for (unsigned k = 0; k < task->operands; k++) {

@@ -24,11 +24,11 @@ static bool is_short_upload(const ferry_traffic *t)
            t->bytes <= SHORT_COPY;
 }
 
-/* With fewer threads, the link would wait for them even at half of its rate. An upload of plain
- * memory is as well off written past the cache. */
+/* With fewer threads, the link would wait for them even at half of its rate, as it does for page
+ * faults. An upload of plain memory is as well off written past the cache. */
 static bool gains_by_demoting(const ferry_traffic *t)
 {
-    return t->can_demote && t->threads >= LEAST_DEMOTING && !t->packs && !t->coded &&
+    return t->can_demote && t->threads >= LEAST_DEMOTING && !t->packs && !t->coded && !t->faults &&
            t->medium != FERRY_MEDIUM_DEVICE && (t->outputs || t->medium == FERRY_MEDIUM_STORE);
 }
 

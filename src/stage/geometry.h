@@ -47,7 +47,7 @@ typedef struct ferry_traffic {
     bool scatters;   /* a kernel puts most slots' contents in their places */
     bool faults;     /* a copy lands in huge pages that have not been touched */
     bool slow_calls; /* as in ferry_facts */
-    bool can_demote; /* as ferry_can_demote says */
+    bool can_demote; /* the processor can, and the copy does not wait for ferry_prefault_beside */
     bool early;      /* it is among the device's first FERRY_EARLY_BYTES of copies */
     bool cold;       /* nothing has been pinned yet */
 } ferry_traffic;
