@@ -20,6 +20,13 @@ set_target_properties(ferry_exec PROPERTIES OUTPUT_NAME ferry-exec C_VISIBILITY_
                                             LIBRARY_OUTPUT_DIRECTORY "${FERRY_EXEC_DIR}")
 target_include_directories(ferry_exec PRIVATE "${PROJECT_SOURCE_DIR}")
 target_compile_options(ferry_exec PRIVATE -Wconversion -Wmissing-prototypes)
+# A preloaded library can reach its thread-local data without a call, which a tiny copy would feel.
+target_compile_options(ferry_exec PRIVATE -ftls-model=initial-exec)
+# For EXEC_IN_ONE_PIECE, which takes in the functions of several files.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT joins_files LANGUAGES C)
+set_target_properties(ferry_exec PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ${joins_files})
+target_compile_options(ferry_exec PRIVATE $<$<CONFIG:Release>:-O2>)
 target_link_libraries(ferry_exec PRIVATE ferry_static Threads::Threads ${CMAKE_DL_LIBS})
 # The wrap marks ferry's own threads; see common/process.c.
 target_link_options(ferry_exec PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete

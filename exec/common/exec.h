@@ -13,7 +13,9 @@
 /* Nothing else in the library is visible to the program. */
 #define EXEC_EXPORT __attribute__((visibility("default")))
 
-/* For a function that a tiny copy does not reach, which is to stay out of its way. */
+/* The driver's own code pushes ours out of the processor's caches, so a tiny copy pays for each
+ * function that it passes through. A wrapper takes in all of those, and the others stay aside. */
+#define EXEC_IN_ONE_PIECE __attribute__((flatten))
 #define EXEC_ASIDE __attribute__((cold, noinline))
 
 /* What a device must have free for ferry to start on it. ferry allocates no device memory here, but

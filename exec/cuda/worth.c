@@ -31,7 +31,8 @@ typedef struct cuda_contest {
 } cuda_contest;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static cuda_contest contests[OCTAVES][EXEC_DIRECTIONS][2 /* flat */][2 /* soon */];
+static cuda_contest contests[OCTAVES][EXEC_DIRECTIONS][2 /* flat */][2 /* soon */][2 /* again */];
+static cu_pointer last_host[EXEC_DIRECTIONS];
 static _Atomic uint64_t seen_bytes;
 static double last_end;
 
@@ -72,14 +73,17 @@ cuda_verdict cuda_judge(cuda_call *call, uint64_t bytes)
     if (exec_forced_bytes())
         return CUDA_TAKE;
     const int octave = 63 - __builtin_clzll(bytes / call->count / LEAST_BYTES);
+    const exec_direction direction = call->boxes->up ? EXEC_UP : EXEC_DOWN;
     cuda_verdict verdict = octave < OCTAVES / 2 ? CUDA_LEAVE : CUDA_TAKE;
     pthread_mutex_lock(&lock);
     if (octave < OCTAVES && !exec_observing()) {
         const bool soon = cuda_now() - last_end < SOON_SECONDS;
-        call->contest = &contests[octave][call->boxes->up][cuda_box_is_flat(call->boxes)][soon];
+        const cu_pointer host = cuda_host_end(call->boxes)->address;
+        const bool again = host == last_host[direction];
+        last_host[direction] = host;
+        call->contest = &contests[octave][direction][cuda_box_is_flat(call->boxes)][soon][again];
         verdict = next_turn(call->contest);
     }
-    const exec_direction direction = call->boxes->up ? EXEC_UP : EXEC_DOWN;
     if (!exec_start_pays(&seen_bytes, START_PRICE, direction, bytes) && verdict == CUDA_TAKE)
         verdict = CUDA_LEAVE;
     pthread_mutex_unlock(&lock);

@@ -1,9 +1,9 @@
 /* Whether ferry expects to be quicker than the driver.
  *
  * Small copies are the driver's, and large ones ferry's. In between it depends on the machine and
- * on the program: on whether the data is in a cache, and on whether ferry's threads are still awake
- * from the copy before. So the two take turns at a few copies of each kind, and the winner makes
- * the next few hundred. */
+ * on the program: on whether the data is in a cache, as a buffer that is used again is, and on
+ * whether ferry's threads are still awake from the copy before. So the two take turns at a few
+ * copies of each kind, and the winner makes the next few hundred. */
 #ifndef EXEC_CUDA_WORTH_H
 #define EXEC_CUDA_WORTH_H
 

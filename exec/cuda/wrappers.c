@@ -11,11 +11,8 @@
 #include "exec/cuda/sites.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the parameters and arguments bring their own */
-
-/* The driver's own code pushes ours out of the processor's caches, so that a tiny copy pays for
- * each function that it passes through. Hence there is only one. */
 #define WRAP_COPY(symbol, parameters, arguments, description, given, implied)                   \
-    __attribute__((flatten)) static cu_result wrap_##symbol parameters                          \
+    EXEC_IN_ONE_PIECE static cu_result wrap_##symbol parameters                                 \
     {                                                                                           \
         cuda_call call;                                                                         \
         description;                                                                            \

@@ -27,7 +27,7 @@ bool opencl_is_large(uint64_t bytes);
  * opencl_context_release. */
 opencl_context *opencl_context_for_copy(cl_context context, cl_device_id device,
                                         exec_direction direction, uint64_t bytes);
-void opencl_context_release(opencl_context *context);
+EXEC_ASIDE void opencl_context_release(opencl_context *context);
 
 /* NULL if it cannot be made. Call it after exec_enter. */
 ferry_context *opencl_context_ferry(opencl_context *context);

@@ -128,7 +128,7 @@ static bool can_wait(const call *c, cl_context context)
 
 /* NULL if the copy is the driver's. On a queue that runs out of order, a marker could wait for
  * commands that the copy does not depend on. */
-static opencl_context *taker(const call *c, opencl_box *box)
+EXEC_ASIDE static opencl_context *taker(const call *c, opencl_box *box)
 {
     cl_command_queue_properties properties;
     cl_context context;
@@ -142,7 +142,7 @@ static opencl_context *taker(const call *c, opencl_box *box)
     return opencl_context_for_copy(context, device, box->direction, opencl_box_bytes(box));
 }
 
-static bool by_ferry(const call *c, opencl_context *context, const opencl_box *box)
+EXEC_ASIDE static bool by_ferry(const call *c, opencl_context *context, const opencl_box *box)
 {
     cl_event start, event = NULL;
     opencl_gate *gate = opencl_queue_hold(c->queue, c->count, c->awaited, &start);
@@ -173,7 +173,7 @@ static cl_int by_driver(const call *c, exec_memory memory, exec_way way, size_t 
 }
 
 /* The wait for earlier work is kept out of the copy's time. */
-static cl_int observe(const call *c, opencl_context *context, size_t bytes)
+EXEC_ASIDE static cl_int observe(const call *c, opencl_context *context, size_t bytes)
 {
     cl_event start = opencl_queue_mark(c->queue, c->count, c->awaited);
     if (start)
@@ -184,7 +184,7 @@ static cl_int observe(const call *c, opencl_context *context, size_t bytes)
     return result;
 }
 
-static cl_int copy(const call *c)
+EXEC_IN_ONE_PIECE static cl_int copy(const call *c)
 {
     size_t slice = 0, bytes = 0;
     if (exec_is_ferry() || !c->region || !add_product(&slice, c->region[0], c->region[1]) ||
