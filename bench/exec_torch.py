@@ -5,6 +5,7 @@ It answers each line of its input, `WORK [ARGUMENT] CHECKED`, with the seconds t
 
 import ctypes
 import importlib
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -119,6 +120,7 @@ class Program:
 
 
 def main() -> None:
+    os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
     program = Program()
     print(torch.cuda.get_device_name(), flush=True)
     for line in sys.stdin:

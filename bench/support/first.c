@@ -11,7 +11,7 @@
 #include "support/race.h"
 #include "support/table.h"
 
-#define ROUNDS 3
+#define ROUNDS 5
 
 typedef struct samples {
     double up[ROUNDS], both[ROUNDS];
