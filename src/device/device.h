@@ -60,7 +60,7 @@ struct ferry_device {
     atomic_int widens;
     atomic_uint least_group;      /* of the programs built so far, for sizing what any may need */
     atomic_uint_least64_t copied; /* the bytes of all copies so far */
-    double open_seconds;          /* what that took */
+    double open_seconds;          /* what opening it took */
     pthread_mutex_t slow_lock;    /* held while starting or compiling */
     pthread_mutex_t lock;         /* guards the rest */
     ferry_block *idle, *pinned;

@@ -116,8 +116,7 @@ static unsigned share_of_threads(ferry_runtime *runtime, const ferry_view *sourc
 {
     const uint64_t threads = ferry_runtime_threads(runtime);
     const unsigned most = most_copies_lately(runtime, copies);
-    if (source->space[FERRY_LENGTH] == FERRY_UNKNOWN ||
-        ferry_volume(source->space) * source->item >= FERRY_LONG_COPY)
+    if (ferry_space_bytes(source->space, source->item) >= FERRY_LONG_COPY)
         return copies > 1 ? (unsigned)ferry_ceil_div(3 * threads, UINT64_C(2) * copies) : 0;
     return most > 1 ? (unsigned)ferry_ceil_div(threads, most) : 0;
 }

@@ -35,10 +35,9 @@ static bool reaches_directly(ferry_run *run, ferry_device *device)
 /* It also counts the copy. */
 static bool is_early(ferry_device *device, const ferry_view *source)
 {
-    if (source->space[FERRY_LENGTH] == FERRY_UNKNOWN)
-        return false;
-    const uint64_t bytes = ferry_volume(source->space) * source->item;
-    return atomic_fetch_add(&device->copied, bytes) + bytes <= FERRY_EARLY_BYTES;
+    const uint64_t bytes = ferry_space_bytes(source->space, source->item);
+    return bytes != FERRY_UNKNOWN &&
+           atomic_fetch_add(&device->copied, bytes) + bytes <= FERRY_EARLY_BYTES;
 }
 
 ferry_status ferry_phase_enlist(ferry_run *run, ferry_device *device, ferry_error *error)

@@ -63,9 +63,7 @@ bool ferry_run_goes_on(ferry_run *run, bool leader, uint64_t ahead)
     const ferry_request *request = run->request;
     bool cancelled = request->cancel && *request->cancel;
     if (leader && request->options.progress && ferry_now() >= run->next_progress && !run->failed) {
-        const uint64_t total = run->space[FERRY_LENGTH] == FERRY_UNKNOWN
-                                   ? FERRY_UNKNOWN
-                                   : ferry_volume(run->space) * run->fit.input_item;
+        const uint64_t total = ferry_space_bytes(run->space, run->fit.input_item);
         run->told = ferry_max(run->told, run->bytes_done + ahead);
         if (run->next_progress > 0 &&
             request->options.progress(request->options.progress_user, run->told, total))

@@ -23,6 +23,12 @@ static inline uint64_t ferry_volume(const uint64_t count[FERRY_DIMS])
     return count[FERRY_OUTER] * count[FERRY_LENGTH] * count[FERRY_INNER];
 }
 
+/* FERRY_UNKNOWN if the length is. */
+static inline uint64_t ferry_space_bytes(const uint64_t space[FERRY_DIMS], uint64_t item)
+{
+    return space[FERRY_LENGTH] == FERRY_UNKNOWN ? FERRY_UNKNOWN : ferry_volume(space) * item;
+}
+
 typedef struct ferry_view {
     ferry_store *store;
     uint64_t offset;            /* of the first element */
