@@ -172,6 +172,14 @@ static void large_row(const char *name, work w, mover rival, double target)
     bench_table_row(text, w.bytes, seconds[0], seconds[1], target);
 }
 
+/* The shorter a copy, the more samples it takes to see 3% through the noise. */
+static unsigned rounds_for(size_t bytes)
+{
+    if (bytes < BENCH_MIB)
+        return 32 * args.rounds;
+    return (bytes > 2 * BENCH_MIB ? 2 : 8) * args.rounds;
+}
+
 static void sweep(const bench_gpu *gpu)
 {
     static const char *const names[] = { "ordinary", "cached", "seldom", "pinned", "queued" };
@@ -189,11 +197,7 @@ static void sweep(const bench_gpu *gpu)
             w.calls = w.manner == SELDOM || w.bytes > 4 * BENCH_MIB ? 1
                       : w.bytes > 64 * BENCH_KIB                    ? 4
                                                                     : 32;
-            race(w, BARE,
-                 args.rounds * (w.bytes > 2 * BENCH_MIB ? 2
-                                : w.bytes < BENCH_MIB   ? 32
-                                                        : 8),
-                 seconds);
+            race(w, BARE, rounds_for(w.bytes), seconds);
             printf("%6.2f", seconds[1] / seconds[0]);
             least = seconds[1] / seconds[0] < least ? seconds[1] / seconds[0] : least;
         }
@@ -222,10 +226,11 @@ static void find_functions(void)
 static void copy_once(bool by_ferry, size_t bytes, double *up, double *down)
 {
     void *memory;
-    if (cudaMalloc(&memory, bytes)) {
+    if (cudaGetDeviceCount(&(int){ 0 })) {
         puts("skipped: CUDA finds no GPU");
         exit(BENCH_SKIPPED);
     }
+    require(cudaMalloc(&memory, bytes));
     buffer = (CUdeviceptr)memory;
     find_functions();
     ordinary = bench_alloc(bytes);
