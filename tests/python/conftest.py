@@ -1,7 +1,8 @@
 """Every test runs in an empty folder. One that takes `device` runs on each device in turn.
 
 The package comes from PYTHONPATH, as in `PYTHONPATH=build/python pytest tests/python`, or is the
-installed one. A run in which every test is skipped exits with 77.
+installed one. A test that needs a library which ferry was built without is skipped. A run in which
+every test is skipped exits with 77.
 """
 
 import os
@@ -24,6 +25,14 @@ def pytest_sessionfinish(session, exitstatus):
     outcomes = session.config.pluginmanager.get_plugin("terminalreporter").stats
     if exitstatus == 0 and outcomes.get("skipped") and not outcomes.get("passed"):
         session.exitstatus = SKIPPED
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_makereport(call):
+    error = call.excinfo and call.excinfo.value
+    if isinstance(error, NotImplementedError) and "ferry was built without" in str(error):
+        with pytest.raises(pytest.skip.Exception) as call.excinfo:
+            pytest.skip(str(error))
 
 
 @pytest.fixture(autouse=True)

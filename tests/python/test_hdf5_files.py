@@ -17,12 +17,7 @@ STACK = np.random.default_rng(1).poisson(100, (9, 300, 400)).astype("u2")
 
 @pytest.fixture
 def path(tmp_path):
-    try:
-        ferry.save(tmp_path / "probe.h5", {})
-    except Exception as error:
-        if "built without libhdf5" not in str(error):
-            raise
-        pytest.skip("ferry was built without libhdf5")
+    ferry.save(tmp_path / "probe.h5", {})  # without libhdf5, this skips the test
     os.remove(tmp_path / "probe.h5")
     return tmp_path / "a.h5"
 

@@ -18,13 +18,6 @@ IMAGE = np.random.default_rng(0).integers(0, 256, (70, 45, 3), np.uint8)
 KINDS = ["npy", "fortran", "raw", "deflated", "png", "tif", "zarr", "h5", "safetensors"]
 
 
-def written(path, array, **storage):
-    try:
-        return ferry.copy(path, array, **storage)
-    except NotImplementedError as error:
-        pytest.skip(str(error))
-
-
 def stored(kind):
     if kind == "fortran":
         np.save("in.npy", np.asfortranarray(IMAGE))
@@ -32,7 +25,7 @@ def stored(kind):
     if kind == "deflated":
         np.savez_compressed("in.npz", other=[1], x=IMAGE)
         return "in.npz:x"
-    path = written(f"in.{kind}", IMAGE, chunks=(16, 20, 2) if kind in ("zarr", "h5") else None)
+    path = ferry.copy(f"in.{kind}", IMAGE, chunks=(16, 20, 2) if kind in ("zarr", "h5") else None)
     return ferry.File(path, dtype="uint8", shape=(-1, 45, 3)) if kind == "raw" else path
 
 
@@ -88,7 +81,7 @@ def test_paths_take_an_index_too():
 
 
 def test_what_it_tells_and_refuses():
-    file = ferry.open(written("in.zarr", IMAGE, chunks=(16, 20, 2), compress="gzip"))
+    file = ferry.open(ferry.copy("in.zarr", IMAGE, chunks=(16, 20, 2), compress="gzip"))
     assert (file.format, file.chunks, file.codec) == ("zarr", (16, 20, 2), "gzip")
     assert (len(file), file.ndim, file.size) == (70, 3, IMAGE.size)
     assert repr(file[1:3, -1]) == "<ferry.FileArray 'in.zarr[1:3,-1]', uint8, (2, 3)>"
@@ -112,7 +105,6 @@ def test_bfloat16_comes_to_numpy_as_float32():
 def test_missing_elements_are_nan_unless_stored():
     tifffile = pytest.importorskip("tifffile")
     tifffile.imwrite("in.tif", np.array([[1, -9], [3, 4]], "i2"), extratags=[(42113, "s", 0, "-9")])
-    written("probe.tif", IMAGE)
     row = ferry.open("in.tif")[0]
     assert row.dtype == np.asarray(row).dtype == np.float32
     assert ferry.reduce("count", row) == 1
@@ -145,7 +137,7 @@ def test_every_function_writes_the_format(suffix, device):
     path = f"out.{suffix}"
     storage = {"chunks": (8, 9, 1), "compress": "gzip"} if suffix[0] in "zh" else {}
     storage |= {"compress": "deflate"} if suffix == "npz" else {}
-    assert written(path, IMAGE, **storage) is path
+    assert ferry.copy(path, IMAGE, **storage) is path
     for call, want in (
         (lambda **how: ferry.map("a ^ 1", IMAGE, **how), IMAGE ^ 1),
         (lambda **how: ferry.scan("max", IMAGE, axis=1, **how), np.maximum.accumulate(IMAGE, 1)),
@@ -160,10 +152,14 @@ def test_every_function_writes_the_format(suffix, device):
 
 
 def test_a_copy_keeps_the_chunks_and_takes_a_name():
-    written("in.zarr", IMAGE, chunks=(7, 5, 3), zarr_version=2)
+    ferry.copy("in.zarr", IMAGE, chunks=(7, 5, 3), zarr_version=2)
     assert Path("in.zarr/.zarray").exists()
-    assert ferry.open(written("out.h5", "in.zarr", member="pixels") + ":pixels").chunks == (7, 5, 3)
-    written("shards.zarr", IMAGE, chunks=(7, 5, 3), shards=(70, 45, 3))
+    assert ferry.open(ferry.copy("out.h5", "in.zarr", member="pixels") + ":pixels").chunks == (
+        7,
+        5,
+        3,
+    )
+    ferry.copy("shards.zarr", IMAGE, chunks=(7, 5, 3), shards=(70, 45, 3))
     assert sum(path.is_file() for path in Path("shards.zarr").rglob("*")) == 2
     outs = ferry.reduce("min,max", IMAGE, axis=2, out={"max": "max.zarr"}, chunks=(2, 2))
     assert outs["max"] == "max.zarr"

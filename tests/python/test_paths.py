@@ -137,11 +137,6 @@ def test_float8_is_moved_and_never_computed_on(device):
 
 def test_an_array_gets_a_files_missing_elements_as_nan(device):
     tifffile = pytest.importorskip("tifffile")
-    tifffile.imwrite("x.tif", np.zeros((1, 1), "uint8"))
-    try:
-        ferry.to_host("x.tif")
-    except NotImplementedError as error:
-        pytest.skip(str(error))
     for dtype, real in ("int16", "float32"), ("int32", "float64"), ("float32", "float32"):
         values, want = np.array([[1, -9, 3]], dtype), np.array([[1, np.nan, 3]], real)
         tifffile.imwrite("x.tif", values, extratags=[(42113, "s", 0, "-9", True)])

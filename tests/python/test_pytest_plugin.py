@@ -47,7 +47,8 @@ REFERENCES, FAILURES = Path("references/test_page"), Path("ferry-failures/test_p
 
 
 @pytest.fixture
-def project(pytester, monkeypatch):
+def project(pytester, monkeypatch, tmp_path):
+    ferry.copy(tmp_path / "probe.png", np.zeros((1, 1), np.uint8))  # without libpng, this skips
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
     monkeypatch.chdir(pytester.path)
