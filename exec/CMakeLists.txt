@@ -10,7 +10,7 @@ endif()
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME ferry)
 
 add_library(ferry_exec SHARED common/process.c common/count.c common/tally.c common/dlsym.c
-                              common/mapped.c common/pages.c)
+                              common/group.c common/mapped.c common/pages.c)
 # In every kind of build, dlsym must end in a jump, and must work before a sanitizer has started.
 set_source_files_properties(common/dlsym.c PROPERTIES COMPILE_OPTIONS
                             "-O2;-foptimize-sibling-calls;-fno-sanitize=all;-fno-lto")

@@ -1,11 +1,13 @@
 #include "program.h"
 
+#include "exec/common/group.h"
 #include "process.h"
 #include "witness.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +20,27 @@ enum {
     EXIT_NOT_FOUND = 127
 };
 
+static bool is_on_path(const char *name)
+{
+    const char *folder = getenv("PATH");
+    for (size_t length; folder; folder = folder[length] ? folder + length + 1 : NULL) {
+        char path[PATH_MAX];
+        length = strcspn(folder, ":");
+        snprintf(path, sizeof path, "%.*s%s%s", (int)length, folder, length ? "/" : "", name);
+        if (!access(path, F_OK))
+            return true;
+    }
+    return false;
+}
+
+static const char *what_is_missing(const char *name)
+{
+    const bool is_path = !*name || strchr(name, '/');
+    if (is_path ? !access(name, F_OK) : is_on_path(name))
+        return "its interpreter is missing";
+    return is_path ? strerror(ENOENT) : "no such program is on the PATH";
+}
+
 /* Returns only if it fails, with the exit status. */
 static int try_exec(char *const *words)
 {
@@ -26,10 +49,7 @@ static int try_exec(char *const *words)
     const int cause = errno;
     ferry_error error;
     cli_error_set(&error, FERRY_E_IO, "cannot run '%.1000s': %s", words[0],
-                  cause != ENOENT          ? strerror(cause)
-                  : !strchr(words[0], '/') ? "no such program is on the PATH"
-                  : access(words[0], F_OK) ? strerror(cause)
-                                           : "its interpreter is missing");
+                  cause == ENOENT ? what_is_missing(words[0]) : strerror(cause));
     cli_print_error(&error);
     return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
@@ -51,6 +71,20 @@ static void restore(const signal_state *state)
     sigprocmask(SIG_SETMASK, &state->mask, NULL);
 }
 
+/* Whether it leads this process's group, or does so in the place of an outer command. */
+static bool leads(pid_t command)
+{
+    const exec_leader outer = exec_leader_read();
+    return getpgrp() == (outer.program == command ? outer.group : command);
+}
+
+static void take_the_lead(void)
+{
+    char value[32];
+    snprintf(value, sizeof value, "%d:%d", getpid(), getpgrp());
+    (void)setenv(EXEC_LEADER_VARIABLE, value, 1);
+}
+
 /* A byte goes to `failure` if exec fails. */
 static _Noreturn void be_child(char *const *words, pid_t parent, const signal_state *state,
                                int failure)
@@ -59,6 +93,8 @@ static _Noreturn void be_child(char *const *words, pid_t parent, const signal_st
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         raise(SIGKILL);
+    if (leads(parent))
+        take_the_lead();
     restore(state);
     const int status = try_exec(words);
     _exit(write(failure, "", 1) == 1 ? status : EXIT_CANNOT_RUN);
@@ -113,6 +149,11 @@ static void pass_on(const siginfo_t *info, pid_t program, const cli_witness *wit
     const bool to_group = cli_witness_saw(witness, number);
     if ((to_group && getpgid(program) == getpgrp()) || is_overtaken(number))
         return;
+    /* A leader that has moved to a group of its own has taken the job along. */
+    if (to_group && leads(getpid()) && getpgid(program) == program) {
+        kill(-program, number);
+        return;
+    }
     /* What the program sends to its parent is meant for the command's. */
     const pid_t target = !to_group && sent && info->si_pid == program ? getppid() : program;
     if (target > 0 && info->si_code == SI_QUEUE)

@@ -34,7 +34,8 @@ static lookup libc_lookup(void)
 
 void *exec_dlsym(void *handle, const char *name)
 {
-    return libc_lookup()(handle, name);
+    const lookup libc = libc_lookup();
+    return libc ? libc(handle, name) : NULL;
 }
 
 /* The one that the program would have called, which may be another interposer's. */

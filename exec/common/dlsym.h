@@ -4,7 +4,8 @@
 
 #include <stdbool.h>
 
-/* The C library's own, past every interposer. */
+/* The C library's own, past every interposer. It finds nothing if the C library is preloaded ahead
+ * of this one, whose overrides nobody then calls. */
 void *exec_dlsym(void *handle, const char *name);
 
 /* The rest is defined by the interposers, either of which a build may lack. */
