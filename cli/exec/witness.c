@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,10 +14,12 @@
 enum {
     WATCH = 0, /* any other request is a signal's number */
     WATCH_EVERY_MS = 100,
+    ASKED_WITHIN_MS = 100,
     ANSWER_WITHIN_MS = 2000
 };
 
-static bool is_stopped(pid_t pid)
+/* Whether the letter for its state in /proc is one of `states`. */
+static bool is_in_state(pid_t pid, const char *states)
 {
     char text[128];
     snprintf(text, sizeof text, "/proc/%d/stat", pid);
@@ -26,7 +29,12 @@ static bool is_stopped(pid_t pid)
     text[fread(text, 1, sizeof text - 1, file)] = '\0';
     fclose(file);
     const char *name_end = strrchr(text, ')');
-    return name_end && (!strncmp(name_end, ") T", 3) || !strncmp(name_end, ") t", 3));
+    return name_end && name_end[1] && name_end[2] && strchr(states, name_end[2]);
+}
+
+static bool is_stopped(pid_t pid)
+{
+    return is_in_state(pid, "Tt");
 }
 
 static bool take_signal(int number)
@@ -42,12 +50,15 @@ static bool has_input(int socket, int milliseconds)
     return poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, milliseconds) > 0;
 }
 
-/* A signal to all that are called ferry must not look like a group's. And `pkill -f` must match the
- * witness just when it matches the program, so the witness shows the program's command line. */
+/* A signal to all that are called ferry must not look like a group's, and `pkill -f` must match the
+ * witness when it matches the command by the program's words. So the witness shows those words, but
+ * after a name of its own, or it would pass for a second run of the program. */
 static void change_name(char *const *words)
 {
     prctl(PR_SET_NAME, "signal-witness");
     char *at = program_invocation_name, *end = at;
+    snprintf(at, (size_t)(*words - at), "witness");
+    at += strlen(at) + 1;
     for (; *words; words++) {
         const size_t bytes = strlen(*words) + 1;
         end = *words + bytes;
@@ -56,10 +67,31 @@ static void change_name(char *const *words)
     memset(at, 0, (size_t)(end - at));
 }
 
+/* Meanwhile it forgets any signal that the command did not get, which would otherwise make the
+ * command's next one look like a group's. A command that has one runs until it has asked. */
+static void await_request(int socket, int signals, pid_t command)
+{
+    struct pollfd either[] = { { .fd = socket, .events = POLLIN },
+                               { .fd = signals, .events = POLLIN } };
+    for (sigset_t had; poll(either, 2, -1) > 0 && !sigpending(&had);) {
+        if (has_input(socket, ASKED_WITHIN_MS))
+            return;
+        if (is_in_state(command, "S") && !has_input(socket, 0))
+            while (sigtimedwait(&had, NULL, &(struct timespec){ 0 }) > 0)
+                ;
+    }
+}
+
 /* It ends when the command's end of the socket closes. */
 static _Noreturn void serve(int socket, pid_t command, pid_t program)
 {
-    for (int request; recv(socket, &request, sizeof request, 0) == sizeof request;) {
+    sigset_t all;
+    sigfillset(&all);
+    const int signals = signalfd(-1, &all, 0);
+    for (int request;;) {
+        await_request(socket, signals, command);
+        if (recv(socket, &request, sizeof request, 0) != sizeof request)
+            _exit(0);
         if (request != WATCH) {
             const int answer = take_signal(request) ? request : -request;
             send(socket, &answer, sizeof answer, MSG_NOSIGNAL);
@@ -69,7 +101,6 @@ static _Noreturn void serve(int socket, pid_t command, pid_t program)
             if (!is_stopped(program) && is_stopped(command))
                 kill(command, SIGCONT);
     }
-    _exit(0);
 }
 
 cli_witness cli_witness_start(pid_t program, char *const *words)
