@@ -8,6 +8,7 @@
 #include "values.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,14 +32,32 @@ static ferry_status check(const exec_settings *settings, cli_operands operands, 
                  : FERRY_OK;
 }
 
+/* The library takes a plain number, and 0 for none. */
+static ferry_status pass_threshold(ferry_error *error)
+{
+    const char *text = getenv(EXEC_FROM_VARIABLE);
+    uint64_t bytes;
+    if (!text || !*text)
+        return FERRY_OK;
+    const ferry_status status = cli_parse_offset(text, &bytes, error);
+    if (status) {
+        cli_error_prepend(error, EXEC_FROM_VARIABLE ": ");
+        return status;
+    }
+    char number[24];
+    snprintf(number, sizeof number, "%" PRIu64, bytes ? bytes : 1);
+    return setenv(EXEC_FROM_VARIABLE, number, 1) ? CLI_NO_MEMORY(error) : FERRY_OK;
+}
+
+/* An outer command's --observe holds for this one too. */
 static ferry_status tell(const exec_settings *settings, const exec_tally *tally, double seconds,
-                         ferry_error *error)
+                         bool started, ferry_error *error)
 {
     static exec_tally total;
     cli_exec_summary summary;
     exec_tally_add(&total, tally);
-    cli_exec_summarise(&summary, &total, seconds, settings->observe);
-    if (!settings->quiet)
+    cli_exec_summarise(&summary, &total, seconds, getenv(EXEC_OBSERVE_VARIABLE) != NULL);
+    if (started && !settings->quiet)
         cli_exec_print(&summary);
     return settings->report ? cli_exec_write_report(&summary, settings->report, error) : FERRY_OK;
 }
@@ -56,24 +75,23 @@ static ferry_status run_counted(const exec_settings *settings, char *const *word
     const double start = cli_now();
     const int kept = settings->report ? ferry_path_descriptor(settings->report) : -1;
     const ferry_status status = cli_program_run(words, kept, ending, error);
-    if (status || !ending->started)
+    if (status)
         return status;
     if (outer)
         exec_tally_add(outer, tally);
-    return tell(settings, tally, cli_now() - start, error);
+    return tell(settings, tally, cli_now() - start, ending->started, error);
 }
 
 static cli_exit run(const void *parsed, cli_operands operands, ferry_error *error)
 {
     const exec_settings *settings = parsed;
     char *const *words = (char *const *)operands.words;
-    if (check(settings, operands, error))
+    if (check(settings, operands, error) || pass_threshold(error))
         return CLI_EXIT_ERROR;
     cli_preload preload;
     cli_ending ending = { 0 };
     ferry_status status = cli_preload_begin(&preload, error);
-    if (!status && (settings->observe ? setenv(EXEC_OBSERVE_VARIABLE, "1", 1)
-                                      : unsetenv(EXEC_OBSERVE_VARIABLE)))
+    if (!status && settings->observe && setenv(EXEC_OBSERVE_VARIABLE, "1", 1))
         status = CLI_NO_MEMORY(error);
     if (!status && settings->quiet && !settings->report && !preload.aliased)
         cli_program_become(words); /* nothing is left to do afterwards */

@@ -26,7 +26,7 @@ __attribute__((constructor)) static void join(void)
 {
     const int before = errno;
     observing = secure_getenv(EXEC_OBSERVE_VARIABLE) != NULL;
-    const char *from = secure_getenv("FERRY_EXEC_FROM");
+    const char *from = secure_getenv(EXEC_FROM_VARIABLE);
     forced_bytes = from ? strtoull(from, NULL, 10) : 0;
     tally = exec_tally_open(secure_getenv(EXEC_TALLY_VARIABLE));
     errno = before;

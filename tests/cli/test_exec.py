@@ -84,10 +84,11 @@ def test_a_program_that_cannot_start(way):
         ("no-such\nprogram", 127, b"on the PATH"),
         ("./absent", 127, b"No such file"),
         ("./orphan", 127, b"interpreter"),
+        ("orphan", 127, b"interpreter"),
         ("./data", 126, b"Permission denied"),
         ("/", 126, b"Permission denied"),
     ]:
-        done = run("exec", way, name)
+        done = run("exec", way, name, env={"PATH": f"/bin:{Path.cwd()}"})
         assert (done.returncode, done.stderr.count(b"\n")) == (status, 1)
         assert words in done.stderr
     Path("data").chmod(0o755)
@@ -134,8 +135,7 @@ def test_each_signal_arrives_once(way, send):
     assert process.returncode == 0
 
 
-@pytest.mark.parametrize("pattern", [b"\0exec\0", b"sigwait"])
-def test_a_signal_to_all_with_some_command_line_arrives_once(pattern):
+def listen_with_children():
     process, program = listen(["--"], process_group=0)
     process.send_signal(signal.SIGUSR1)  # once it is passed on, the command has all its children
     assert int(process.stdout.readline()) == signal.SIGUSR1
@@ -145,11 +145,37 @@ def test_a_signal_to_all_with_some_command_line_arrives_once(pattern):
             if os.getpgid(int(entry.name)) == process.pid != int(entry.name):
                 children.append(int(entry.name))
     assert program in children
+    return process, children
+
+
+@pytest.mark.parametrize("pattern", [b"\0exec\0", b"sigwait"])
+def test_a_signal_to_all_with_some_command_line_arrives_once(pattern):
+    process, children = listen_with_children()
     for pid in [*children, process.pid]:
         if pattern in Path(f"/proc/{pid}/cmdline").read_bytes():
             os.kill(pid, signal.SIGRTMIN)
     process.send_signal(signal.SIGRTMAX)
     assert process.communicate(timeout=PATIENCE)[0] == b"%d\n" % signal.SIGRTMIN
+
+
+def test_a_signal_to_the_children_does_not_hide_the_commands_next():
+    process, children = listen_with_children()
+    for pid in children:
+        os.kill(pid, signal.SIGTERM)
+    assert int(process.stdout.readline()) == signal.SIGTERM
+    for pid in children:
+        wait_until(lambda pid=pid: f"ShdPnd:\t{0:016}" in Path(f"/proc/{pid}/status").read_text())
+    process.terminate()
+    process.send_signal(signal.SIGRTMAX)
+    assert process.communicate(timeout=PATIENCE)[0] == b"%d\n" % signal.SIGTERM
+
+
+def test_only_the_program_has_its_name():
+    process, children = listen_with_children()
+    names = [Path(f"/proc/{pid}/cmdline").read_text().split("\0")[0] for pid in children]
+    process.kill()
+    process.communicate()
+    assert sorted(names) == [sys.executable, "witness"]
 
 
 def test_a_signal_to_the_parent_goes_to_the_caller():
@@ -300,6 +326,12 @@ def test_the_report():
     assert result == {"copies": [], "link": None, "estimate": None, "advice": []}
     assert parse_json(run("exec", "--report", "/dev/stdout", "true").stdout)
     assert os.listdir() == ["r.json"]
+
+
+def test_a_program_that_cannot_start_leaves_no_old_report():
+    Path("r.json").write_text("old")
+    assert run("exec", "--report", "r.json", "./absent").returncode == 127
+    assert parse_json(Path("r.json").read_bytes())["result"]["copies"] == []
 
 
 def test_a_report_that_fails_late_keeps_the_programs_failure():

@@ -81,6 +81,25 @@ def test_observing_takes_nothing_and_estimates():
     assert advice in printed
 
 
+def test_observing_holds_for_an_inner_command():
+    summary("--observe", BINARY, "exec", "--report", "inner.json", *COPY, 1)
+    for name in "r.json", "inner.json":
+        assert rows(name) == [("up", 2, 2 << 20, False), ("down", 1, 4, False)]
+        assert report(name)["estimate"]["count"] == 2
+
+
+@pytest.mark.parametrize(("size", "taken"), [("1M", True), ("1.5MiB", False), ("0", True)])
+def test_the_threshold_is_a_size(size, taken):
+    summary(*COPY, 0, env={"FERRY_EXEC_FROM": size})
+    assert rows() == [("up", 2, 2 << 20, taken)]
+
+
+def test_a_threshold_that_is_no_size_is_refused():
+    done = run("exec", "echo", "ran", env={"FERRY_EXEC_FROM": "large"})
+    assert (done.returncode, done.stdout) == (2, b"")
+    assert b"FERRY_EXEC_FROM: " in done.stderr
+
+
 def test_the_driver_has_the_copies_if_ferry_cannot_start():
     summary("env", "FERRY_ISA=none", *COPY, 1)
     assert rows() == [("up", 2, 2 << 20, False), ("down", 1, 4, False)]

@@ -31,7 +31,7 @@ class Outcome:
 
 def run(command, env=None, flags=(), least=4096, compare=True):
     """The program must succeed, and print the same either way. `least` forces the threshold."""
-    env = {**os.environ, **(env or {}), "FERRY_EXEC_FROM": str(least)}
+    env = {**os.environ, **(env or {}), "FERRY_EXEC_FROM": str(least or "")}
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
         prefixes = [[FERRY, "exec", "--quiet", "--report", report, *flags, "--"]] + [[]] * compare
